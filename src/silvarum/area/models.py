@@ -188,10 +188,10 @@ def check_training(rows: int) -> None:
 def fitting() -> Iterator[None]:
     """Hold BLAS to one thread, so that results do not depend on the core count, and solvers quiet."""
     import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
-    from sklearn.exceptions import ConvergenceWarning
 
     # Warning filters are global, so they are set once here, around all threads.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")  # that is, of convergence
         yield
 
 

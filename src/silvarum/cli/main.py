@@ -3,6 +3,7 @@
 import errno
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -35,6 +36,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads fill the cores, and these would spin
     # Most objects here are libraries, which live to the end: searching them for garbage wastes 0.3 s.
     gc.set_threshold(200_000)
     sys.setswitchinterval(0.0005)  # a thread back from a kernel should not wait long for the GIL

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from silvarum.errors import InputError
-from silvarum.learn.forests import Forest, join_trees
+from silvarum.learn.forests import Forest
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +43,28 @@ class Boosted:
 
     def as_forest(self, medians: np.ndarray) -> Forest:
         """A regressor fitted without gaps, as plain arrays: they predict faster, and without LightGBM."""
-        trees = [_Tree.of(tree["tree_structure"]) for tree in self._booster.dump_model()["tree_info"]]
-        roots, child, feature, threshold, values = join_trees(trees)
-        values = values * np.float32(len(trees))  # a forest takes the mean of its trees, not their sum
-        return Forest(roots, child, feature, threshold, values, medians, self.importance, classify=False)
+        sizes = self._listed("num_leaves", int) * 2 - 1
+        roots = np.cumsum(sizes) - sizes
+        # A tree's forks and leaves are numbered apart. Here, fork n's children are nodes 2n + 1 and 2n + 2.
+        sides = np.column_stack([self._listed("left_child", int), self._listed("right_child", int)])
+        links = np.insert(sides.ravel(), roots - np.arange(len(roots)), np.where(sizes > 1, 0, -1))
+        forks_before, leaves_before = (np.cumsum(each) - each for each in (sizes // 2, sizes // 2 + 1))
+        tree, is_fork = np.repeat(np.arange(len(sizes)), sizes), links >= 0
+        fork, leaf = (forks_before[tree] + links)[is_fork], (leaves_before[tree] + ~links)[~is_fork]
+
+        child = np.where(is_fork, roots[tree] + 2 * links + 1, np.arange(len(links))).astype(np.uint32)
+        feature, threshold = np.zeros(len(links), np.uint32), np.full(len(links), np.inf, np.float32)
+        feature[is_fork] = self._listed("split_feature", int)[fork]
+        threshold[is_fork] = _rounded_down(self._listed("threshold", float)[fork])
+        # A forest takes the mean of its trees, not their sum.
+        values = (self._listed("leaf_value", float)[leaf, None] * len(sizes)).astype(np.float32)
+        gain = np.bincount(feature[is_fork], self._listed("split_gain", float)[fork], len(medians))
+        importance = gain / (gain.sum() or 1)
+        return Forest(roots.astype(np.uint32), child, feature, threshold, values, medians, importance, False)
+
+    def _listed(self, key: str, kind: type) -> np.ndarray:
+        """The numbers on every tree's line of that name, end to end."""
+        return np.array(" ".join(re.findall(f"\n{key}=(.*)", self.text)).split(), kind)
 
     def to_state(self) -> dict[str, Any]:
         """What a model file keeps."""
@@ -56,26 +75,9 @@ class Boosted:
         return cls(state["text"])
 
 
-class _Tree(NamedTuple):
-    node_count: int
-    children_left: np.ndarray
-    children_right: np.ndarray
-    feature: np.ndarray
-    threshold: np.ndarray
-    value: np.ndarray
-
-    @classmethod
-    def of(cls, root: dict[str, Any]) -> _Tree:
-        nodes, left = [root], []
-        for node in nodes:  # breadth first: the list grows as it is read
-            forks = "left_child" in node
-            left.append(len(nodes) if forks else -1)
-            nodes += [node["left_child"], node["right_child"]] if forks else []
-        feature, threshold, value = (
-            np.array([node.get(key, 0) for node in nodes])
-            for key in ("split_feature", "threshold", "leaf_value")
-        )
-        return cls(len(nodes), np.array(left), np.array(left) + 1, feature, threshold, value[:, None, None])
+def _rounded_down(exact: np.ndarray) -> np.ndarray:
+    rounded = exact.astype(np.float32)
+    return np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
-"""Random forests and extra trees: grown by scikit-learn, then kept and applied as plain arrays."""
+"""Random forests and extra trees, as plain arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -12,6 +11,7 @@ import pandas as pd
 
 from silvarum.errors import InputError
 from silvarum.kernels import kernel
+from silvarum.learn.growing import Rows, Rules, grow_trees
 
 _STEPS = 2  # levels that a row goes down between checks for a leaf
 _BLOCK = 1024  # rows that stay in the cache while every tree sees them
@@ -76,20 +76,15 @@ class Forest:
 
 @dataclass(frozen=True)
 class ForestLearner:
-    """A random forest (Breiman 2001) or, with `extra`, extremely randomised trees (Geurts et al. 2006).
-
-    The result does not depend on `workers`.
-    """
+    """A random forest (Breiman 2001) or, with `extra`, extremely randomised trees (Geurts et al. 2006)."""
 
     classify: bool = False  # the target is then class numbers from 0
     trees: int = 300
     extra: bool = False
-    max_features: float | str = 1 / 3  # a share of the features, or "sqrt"
+    max_features: float | str = 1 / 3  # a share of the features, a whole number of them, or "sqrt"
     min_leaf: int = 1
-    max_depth: int | None = None
     subsample: float | None = None  # the share of groups that a tree sees; by default, a bootstrap
     seed: int = 0
-    workers: int = 1
 
     def fit(
         self,
@@ -100,54 +95,37 @@ class ForestLearner:
         weights: np.ndarray | None = None,
     ) -> Forest:
         """Grow the trees. Each draws whole `groups`, so that out-of-bag predictions are honest."""
-        medians = column_medians(features)
-        filled = np.asfortranarray(_filled(features, medians))
-        draws = self._draws(np.arange(len(filled)) if groups is None else groups)
-        row_weights = np.ones(len(filled)) if weights is None else np.asarray(weights, float)
-        target = np.asarray(target)
+        medians, size = column_medians(features), len(features)
+        draws = self._draws(np.arange(size) if groups is None else groups)
+        weights = np.ones(size) if weights is None else np.array(weights, float)
+        level = 0.0 if self.classify else float(np.mean(target))  # sums of squares lose digits far from zero
+        slots = np.array(target if self.classify else np.zeros(size), np.uint32)
+        amounts = weights if self.classify else weights * (np.asarray(target, float) - level)
+        rows, width = Rows(_filled(features, medians), slots, amounts, weights), len(medians)
+        rules = Rules(int(slots.max()) + 1, width, self._tried(width), int(self.min_leaf), self.extra)
+        roots, nodes, falls = grow_trees(rows, draws, rules, self.seed)
+        nodes = nodes._replace(values=nodes.values + np.float32(level))
+        return Forest(roots, *nodes, medians, falls / (falls.sum() or 1), self.classify, draws > 0)
 
-        def grow(number: int) -> Any:
-            return self._grow(filled, target, draws[number] * row_weights, number)
-
-        with ThreadPoolExecutor(self.workers) as pool:
-            trees = list(pool.map(grow, range(self.trees)))
-        falls = np.sum([tree.compute_feature_importances(normalize=False) for tree in trees], axis=0)
-        roots, child, feature, threshold, values = join_trees(trees)
-        if self.classify:  # scikit-learn leaves out the classes that have no row
-            shares, values = values, np.zeros((len(values), target.max() + 1), np.float32)
-            values[:, np.unique(target)] = shares
-        importance = falls / (falls.sum() or 1)
-        return Forest(roots, child, feature, threshold, values, medians, importance, self.classify, draws > 0)
+    def _tried(self, width: int) -> int:
+        if isinstance(self.max_features, str):
+            return max(1, int(width**0.5))
+        return (
+            self.max_features
+            if isinstance(self.max_features, int)
+            else max(1, int(self.max_features * width))
+        )
 
     def _draws(self, groups: np.ndarray) -> np.ndarray:
         """How often each tree sees each row."""
         codes, names = pd.factorize(np.asarray(groups), sort=True, use_na_sentinel=False)
         random, count = np.random.default_rng(self.seed), len(names)
-        draws = np.empty((self.trees, count), np.uint8)
-        for row in draws:
-            if self.subsample is None:
-                row[:] = np.bincount(random.integers(count, size=count), minlength=count)
-            else:
-                row[:] = random.permutation(count) < max(1, round(self.subsample * count))
-        return draws[:, codes]
-
-    def _grow(self, features: np.ndarray, target: np.ndarray, weights: np.ndarray, number: int) -> Any:
-        from sklearn import config_context
-        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
-        tree = (DecisionTreeClassifier if self.classify else DecisionTreeRegressor)(
-            splitter="random" if self.extra else "best",
-            max_features=self.max_features,
-            min_samples_leaf=self.min_leaf,
-            max_depth=self.max_depth,
-            random_state=(self.seed * self.trees + number) % 2**32,
-        )
-        seen = weights == 1
-        unweighted = not self.classify and seen.sum() == np.count_nonzero(weights)
-        if unweighted:  # the same tree, without the cost of checking weights
-            features, target = features[seen], target[seen]
-        with config_context(skip_parameter_validation=True):  # it takes longer than growing a small tree
-            return tree.fit(features, target, None if unweighted else weights, check_input=False).tree_
+        if self.subsample is None:
+            draws = random.multinomial(count, np.full(count, 1 / count), self.trees)
+        else:
+            is_seen = np.arange(count) < max(1, round(self.subsample * count))
+            draws = random.permuted(np.tile(is_seen, (self.trees, 1)), axis=1)
+        return draws.astype(np.uint8)[:, codes]
 
 
 def column_medians(features: np.ndarray) -> np.ndarray:
@@ -164,31 +142,6 @@ def _filled(features: np.ndarray, medians: np.ndarray) -> np.ndarray:
         raise ValueError(f"The forest takes {len(medians)} features, not an array of shape {features.shape}.")
     known = np.isfinite(features)
     return features if known.all() else np.where(known, features, medians.astype(np.float32))
-
-
-def join_trees(trees: list[Any]) -> tuple[np.ndarray, ...]:
-    """A forest's first five fields, from trees laid out as scikit-learn's. Siblings become neighbours."""
-    starts = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
-    left = np.concatenate([tree.children_left for tree in trees])
-    right = np.concatenate([tree.children_right for tree in trees])
-    offset = np.repeat(starts, [tree.node_count for tree in trees])
-    forks = left >= 0
-    siblings = np.column_stack([left + offset, right + offset])[forks].ravel()
-    order = np.insert(siblings, starts - np.arange(len(trees)), starts)
-    renumbered = np.argsort(order)
-    child = renumbered[np.where(forks, left + offset, np.arange(len(left)))]
-    feature = np.concatenate([tree.feature for tree in trees]).clip(0)
-    exact = np.where(forks, np.concatenate([tree.threshold for tree in trees]), np.inf)
-    rounded = exact.astype(np.float32)
-    threshold = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
-    values = np.concatenate([tree.value[:, 0].astype(np.float32) for tree in trees])
-    return (
-        starts.astype(np.uint32),
-        child[order].astype(np.uint32),
-        feature[order].astype(np.uint32),
-        threshold[order],
-        values[order[~forks[order]]],
-    )
 
 
 @kernel

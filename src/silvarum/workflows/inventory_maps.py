@@ -11,7 +11,6 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import shapely
-from threadpoolctl import threadpool_limits
 
 from silvarum.area.covariates import Covariate, Sites, covariates_at
 from silvarum.area.non_forest import Mask, non_forest_cells, scanned_share
@@ -191,7 +190,7 @@ def make_maps(
     """Write the maps into `folder`, over the blocks that meet the files' `boxes`."""
     grid, crs = mapper.metrics.grid, mapper.metrics.crs
     overviews = Overviews(grid)
-    with ExitStack() as stack, threadpool_limits(1):
+    with ExitStack() as stack:
         writers = {
             name: stack.enter_context(
                 RasterWriter(folder / f"{name}.tif", grid, crs, [*bands], [*bands.values()], tags)

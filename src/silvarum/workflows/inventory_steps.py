@@ -13,6 +13,7 @@ import pandas as pd
 import shapely
 
 from silvarum.area.covariates import Covariate, Sites, covariates_at
+from silvarum.area.models import fitting
 from silvarum.area.stand_map import whole_area
 from silvarum.area.stand_sums import StandSums, Zones
 from silvarum.engine.footprints import TOLERANCE
@@ -64,7 +65,7 @@ def run_inventory(run: SurveyRun, inputs: Inputs, settings: Settings) -> Finding
     covariates = inputs.extras.covariates(stand_map, crs)
     mask, forest = (each.in_crs(crs) if each else None for each in (inputs.mask, inputs.forest))
 
-    with TemporaryDirectory(dir=run.stage) as scratch:
+    with TemporaryDirectory(dir=run.stage) as scratch, fitting():
         scan = scan_survey(run, inputs, settings, Path(scratch))
         scan = _with_trusted_intensity(scan, inputs, settings)
         modelling = _model(run, scan, inputs, covariates, settings) if inputs.fieldwork else None
