@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import silvarum
+from silvarum.points.census import Coverage
 
 
 def test_a_clean_survey_is_summarised(tmp_path, forest, write, cli):
@@ -74,3 +75,10 @@ def test_a_survey_with_no_readable_file_is_still_reported(tmp_path):
     result = silvarum.check(tmp_path)
     assert result.exit_status == 2
     assert "a.laz is empty" in result.text
+
+
+@pytest.mark.parametrize("west", [500_000, -37.5])
+def test_a_few_points_on_the_far_edges_do_not_shrink_the_coverage(west):
+    x, y = (axis.ravel() for axis in np.meshgrid(np.arange(0, 400.0), np.arange(0, 120.0)))
+    covered = Coverage.of(west + np.r_[x, 400, 5], np.r_[y, 5, 120])
+    assert covered.area == pytest.approx(400 * 120)

@@ -45,14 +45,25 @@ class Coverage:
         if self.bounds is None:
             return 0.0
         low, high = np.reshape(self.bounds, (2, 2))
-        cell_sides = np.maximum(high - low, 1) / (high // CELL - low // CELL + 1)
-        return sum(bits.bit_count() for bits in self.groups.values()) * float(cell_sides.prod())
+        high = np.maximum(high, low + 1)
+        return sum(_area_within(key, bits, low, high) for key, bits in self.groups.items())
 
     def add(self, other: Coverage) -> None:
         if other.bounds:
             self.bounds = enclosing([other.bounds, self.bounds or other.bounds])
         for key, bits in other.groups.items():
             self.groups[key] = self.groups.get(key, 0) | bits
+
+
+def _area_within(group: int, bits: int, low: np.ndarray, high: np.ndarray) -> float:
+    """The area of a group's covered cells that lies between two corners."""
+    side = 1 << _GROUP_BITS
+    row, column = divmod(group, 1 << _CELL_BITS - _GROUP_BITS)
+    first = np.array([column, row]) * side - (1 << _CELL_BITS - 1)
+    edges = (first + np.arange(side + 1)[:, None]) * CELL
+    widths, heights = np.diff(edges.clip(low, high), axis=0).T
+    packed = np.frombuffer(bits.to_bytes(side * side // 8, "little"), np.uint8)
+    return float(heights @ np.unpackbits(packed, bitorder="little").reshape(side, side) @ widths)
 
 
 @dataclass
