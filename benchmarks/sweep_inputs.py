@@ -25,6 +25,7 @@ WEST, NORTH = 500_000, 6_700_000
 UTM, LONLAT = pyproj.CRS(32633), pyproj.CRS(4326)
 TARGET = "basal_area_m2_ha"
 PREDICTORS = ["zq95", "cover", "zmean", "zsd", "zq25", "zskew"]
+PRODUCTS = {"product": ["saw", "pulp"], "length_m": [4.5, 3], "min_top_cm": [16, 7], "price": [70, 30]}
 
 
 def nothing(folder, scale):
@@ -95,7 +96,7 @@ def weather(folder, scale):
     stations = places("station_id", 5 * scale)
     days = pd.DataFrame({"date": pd.date_range("1991-01-01", "2020-12-31")})
     daily = stations.merge(days, how="cross")
-    season = 6 - 12 * np.cos(2 * np.pi * daily["date"].dt.dayofyear / 365)
+    season = 6 - 12 * np.cos(2 * np.pi * daily["date"].dt.day_of_year / 365)
     mean = season - 0.0065 * daily["elevation_m"] + random.normal(0, 3, len(daily))
     daily = daily[["station_id", "date"]].assign(
         tmin_c=(mean - 4).round(1),
@@ -123,8 +124,7 @@ def stems(folder, scale):
     drawn(5_000).to_csv(folder / "trees.csv", index=False)
     drawn(20_000).drop(columns="dbh_cm").to_csv(folder / "crowns.csv", index=False)
     drawn(500).assign(site=np.arange(500 * scale) // 50).to_csv(folder / "allometry.csv", index=False)
-    products = {"product": ["saw", "pulp"], "length_m": [4.5, 3], "min_top_cm": [16, 7], "price": [70, 30]}
-    pd.DataFrame(products).to_csv(folder / "products.csv", index=False)
+    pd.DataFrame(PRODUCTS).to_csv(folder / "products.csv", index=False)
 
 
 def terrain(folder, scale):

@@ -20,6 +20,14 @@ def data():
     return folder
 
 
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GB"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as started:
+        yield started
+
+
 @pytest.fixture
 def cli(capsys):
     """Run the command line in this process; the result has `status`, `out` and `err`."""

@@ -30,14 +30,6 @@ def local(tiles):
     return silvarum.measure(tiles)
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GB"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as started:
-        yield started
-
-
 def test_a_cluster_gives_the_same_outputs(cluster, tiles, local, tmp_path, assert_same):
     assert_same(local, silvarum.measure(tiles, output=tmp_path, scheduler=cluster.scheduler_address))
 
