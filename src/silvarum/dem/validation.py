@@ -18,7 +18,7 @@ from silvarum.dem.predictors import Constant, Predictor, Training
 from silvarum.errors import InputError, listing, require_choice
 from silvarum.learn import search
 from silvarum.learn.folds import make_folds
-from silvarum.learn.scores import score
+from silvarum.learn.scores import Scores, score
 
 METHODS = ("auto", *robust.METHODS, *paper.METHODS)
 OPTIMISERS = ("none", *search.METHODS)
@@ -87,7 +87,7 @@ def fit_correction(matched: Matched, recipe: Recipe, run: Mapper = map) -> Fitte
         **describe_errors(training, held_out, spikes),
         "held_out": matched.grouped_by,
         "groups": len(np.unique(training.groups)),
-        "rmse_by_method_m": dict(np.sqrt((errors[~spikes] ** 2).mean())),
+        "rmse_by_method_m": {name: _scored(errors[name][~spikes]).rmse for name in errors},
     }
     uncertainty = Uncertainty.fit(
         training.samples.take(~spikes), (training.excess - held_out)[~spikes], held_out[~spikes]
@@ -149,12 +149,16 @@ def find_spikes(training: Training, errors: np.ndarray) -> np.ndarray:
 
 
 def describe_errors(training: Training, errors: np.ndarray, spikes: np.ndarray) -> dict[str, Any]:
-    scores = score(np.zeros((~spikes).sum()), errors[~spikes])
+    scores = _scored(errors[~spikes])
     return {
         "rmse_m": scores.rmse,
         "bias_m": scores.bias,
         "mae_m": scores.mae,
         "spikes": int(spikes.sum()),
-        "rmse_with_spikes_m": float(np.sqrt(np.mean(errors**2))),
-        "uncorrected_rmse_m": float(np.sqrt(np.mean(training.excess[~spikes] ** 2))),
+        "rmse_with_spikes_m": _scored(errors).rmse,
+        "uncorrected_rmse_m": _scored(training.excess[~spikes]).rmse,
     }
+
+
+def _scored(errors: np.ndarray) -> Scores:
+    return score(np.zeros(len(errors)), errors)
