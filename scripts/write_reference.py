@@ -8,6 +8,7 @@ from pathlib import Path
 
 import silvarum
 from silvarum.workflows import COMMANDS
+from silvarum.workflows.option_groups import help_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 INTRODUCTION = """# Commands and Python functions
@@ -23,9 +24,8 @@ with status 2, or raises `silvarum.InputError`.
 
 def described(function) -> tuple[str, dict[str, str]]:
     """A docstring's text, and the help of each parameter."""
-    text, _, parameters = inspect.getdoc(function).partition("Parameters\n----------\n")
-    entries = re.findall(r"^(\w+)\n((?: .*\n?)+)", parameters, re.MULTILINE)
-    return text.strip(), {name: " ".join(lines.split()).replace("|", "\\|") for name, lines in entries}
+    text = inspect.getdoc(function).partition("Parameters\n----------\n")[0]
+    return text.strip(), {name: line.replace("|", "\\|") for name, line in help_of(function).items()}
 
 
 def row(parameter: inspect.Parameter, help_line: str) -> str:

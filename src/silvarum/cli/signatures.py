@@ -4,7 +4,7 @@ import inspect
 import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, Token
 
@@ -74,9 +74,8 @@ def as_command(workflow: Callable[..., Any], needs_output: bool) -> Callable[...
 
 def _typed(parameter: inspect.Parameter, workflow: Any, needs_output: bool) -> inspect.Parameter:
     holder = type("Holder", (), {"__annotations__": {"value": parameter.annotation}})
-    form = typing.get_type_hints(holder, inspect.unwrap(workflow).__globals__, _FORMS, include_extras=True)[
-        "value"
-    ]
+    names = {"Literal": Literal, **inspect.unwrap(workflow).__globals__}  # a group's choices need the first
+    form = typing.get_type_hints(holder, names, _FORMS, include_extras=True)["value"]
     if parameter.name == "output":
         form = Annotated[form, Parameter(alias="-o")]
         if needs_output and parameter.default is None:  # only Python callers can take results in memory

@@ -22,6 +22,8 @@ from silvarum.outputs import staged_folder, write_json
 from silvarum.paths import listed
 from silvarum.tables.write import write_csv
 from silvarum.workflows.dem_inputs import CONTROL_SUFFIXES, RASTER_SUFFIXES, Opener, declared_datum
+from silvarum.workflows.dem_options import ControlOptions
+from silvarum.workflows.option_groups import with_options
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
@@ -52,6 +54,7 @@ class DemAssessment:
     summary: dict[str, Any]
 
 
+@with_options(ControlOptions)
 def dem_assess(
     dems: RasterSources,
     *,
@@ -61,15 +64,11 @@ def dem_assess(
     cover: RasterSource | None = None,
     dem_datum: Names = (),
     reference_datum: str | None = None,
-    control_datum: str | None = None,
-    geoid: RasterSources | None = None,
-    segment: int = 100,
-    keep: Names = (),
     exclude: float = 150,
     block: float = 1000,
     crs: CrsSource | None = None,
-    column: Renames | None = None,
     reference_column: Renames | None = None,
+    **options: Any,
 ) -> DemAssessment:
     """Compare DEMs with a LiDAR terrain model or reference points.
 
@@ -89,33 +88,22 @@ def dem_assess(
         The DEMs' vertical datum, or one for each: ellipsoid, egm96 or egm2008. By default, their tags.
     reference_datum
         The reference's vertical datum. Without it or a tag, a terrain model is compared as it is.
-    control_datum
-        The vertical datum of control tables: ellipsoid, egm96 or egm2008. Granules are on the ellipsoid.
-    geoid
-        The geoid grid, where datums differ. Repeat it to go between egm96 and egm2008.
-    segment
-        The ATL08 segments to use: 100 or 20 m.
-    keep
-        Granule points to keep despite a flaw: any of weak, cloud, snow, water, quality.
     exclude
         Leave out places within this many metres of a control point, which a correction has seen.
     block
         The side, in metres, of the squares in the t-tests by block.
     crs
         The DEMs' CRS, where they lack one or have it wrong.
-    column
-        OURS=THEIRS names a column of the control table.
     reference_column
         OURS=THEIRS names a column of the reference table.
     """
     if not (exclude >= 0 and block > 0):
         raise InputError(f"--exclude must be 0 or more and --block above 0, not {exclude} and {block}.")
     opener = Opener(crs)
-    geoids = opener.geoids(geoid)
-    surfaces = _surfaces(opener, listed(dems), listed(dem_datum), geoids)
+    reader = ControlOptions(**options).reader(opener)
+    surfaces = _surfaces(opener, listed(dems), listed(dem_datum), reader.geoids)
     opener.crs = None
     names, first = list(surfaces), next(iter(surfaces.values()))
-    reader = ControlReader(control_datum, geoids, segment, listed(keep), column)
     truth, counts = open_reference(
         opener, reference, first, replace(reader, datum=reference_datum, renames=reference_column)
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from silvarum.dem import assessment, paper, study
 from silvarum.dem.assessment import Surface
-from silvarum.dem.control import Control, ControlReader
+from silvarum.dem.control import Control
 from silvarum.dem.matching import Matched, Matcher
 from silvarum.dem.mosaic import LONLAT
 from silvarum.dem.validation import OPTIMISERS, Recipe
 from silvarum.dem.variables import Samples
-from silvarum.engine.resources import Resources
 from silvarum.errors import InputError
 from silvarum.geo.resample import reproject_points
 from silvarum.outputs import staged_folder, write_json
@@ -28,18 +27,15 @@ from silvarum.paths import listed
 from silvarum.tables.write import write_csv
 from silvarum.workflows.dem_assess import open_reference
 from silvarum.workflows.dem_inputs import Opener, declared_datum, in_parallel
+from silvarum.workflows.dem_options import ControlOptions, CorrectionOptions
+from silvarum.workflows.option_groups import split_off, with_options
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
-        CrsSource,
         FileSources,
         Names,
-        Numbers,
         OutputPath,
-        RasterSource,
         RasterSources,
-        Renames,
-        SchedulerSource,
     )
 
 log = logging.getLogger(__name__)
@@ -56,23 +52,13 @@ class DemComparison:
     summary: dict[str, Any]
 
 
+@with_options(ControlOptions, CorrectionOptions)
 def dem_compare(
     dem: RasterSources,
     *,
     dem_datum: str,
     control: FileSources,
     output: OutputPath | None = None,
-    control_datum: str | None = None,
-    geoid: RasterSources | None = None,
-    covariate: RasterSources | None = None,
-    band: Renames | None = None,
-    land_cover: RasterSource | None = None,
-    water_classes: Numbers | None = None,
-    flat_water: bool = True,
-    segment: int = 100,
-    keep: Names = (),
-    matching: Literal["interpolated", "nearest"] = "interpolated",
-    window: Numbers | None = None,
     reference: FileSources | None = None,
     reference_datum: str | None = None,
     models: Names | None = None,
@@ -80,13 +66,8 @@ def dem_compare(
     splits: Names = study.SPLITS,
     budget: int = 20,
     repeats: int = 1,
-    attention: bool = True,
-    crs: CrsSource | None = None,
-    column: Renames | None = None,
     seed: int = 0,
-    workers: int | None = None,
-    memory: str | None = None,
-    scheduler: SchedulerSource | None = None,
+    **options: Any,
 ) -> DemComparison:
     """Compare DEM correction models and optimisers, as Li et al. (2024) do.
 
@@ -100,28 +81,6 @@ def dem_compare(
         ATL08 or GEDI L2A granules, or tables with lon, lat, h and optionally overpass and date.
     output
         The folder for report.html, results.csv and summary.json.
-    control_datum
-        The vertical datum of control tables: ellipsoid, egm96 or egm2008.
-    geoid
-        The geoid grid, where the datums differ.
-    covariate
-        A raster that explains the DEM's error. May be repeated.
-    band
-        OURS=THEIRS renames a covariate's band.
-    land_cover
-        A land cover raster that marks water.
-    water_classes
-        Its classes that are water.
-    flat_water
-        Also take exactly level patches of the DEM as water.
-    segment
-        The ATL08 segments to use: 100 or 20 m.
-    keep
-        Flaws to put up with: any of weak, cloud, snow, water, quality.
-    matching
-        How control points meet the DEM. The paper takes the nearest cell.
-    window
-        The range of DEM minus ground to keep. The paper's is --window=-10,50.
     reference
         A LiDAR terrain model, or points, to score every model against as well.
     reference_datum
@@ -136,31 +95,20 @@ def dem_compare(
         The fits that each search may try.
     repeats
         The seeds to run everything with.
-    attention
-        Give the network its spatial attention.
-    crs
-        The DEM's CRS, where it lacks one or has it wrong.
-    column
-        OURS=THEIRS names a column of the control table.
     seed
         The first seed.
-    workers
-        Trials to run at once. By default, one a core.
-    memory
-        The memory to stay within, such as 2GB.
-    scheduler
-        The address of a Dask scheduler.
     """
-    resources, opener = Resources.given(workers, memory, scheduler), Opener(crs)
-    base = Recipe(budget=budget, attention=attention, seed=seed)
+    reading, shared = split_off(ControlOptions, options), CorrectionOptions(**options)
+    resources, opener = shared.resources(), Opener(shared.crs)
+    base = Recipe(budget=budget, attention=shared.attention, seed=seed)
     trials = study.plan_trials(
         listed(models) or _default_models(), listed(optimisers), listed(splits), base, repeats
     )
-    matcher = Matcher(matching, window, any(trial.recipe.needs_patches for trial in trials))
-    site = opener.site(dem, covariate, band, land_cover, water_classes, flat_water)
+    matcher = shared.matcher(any(trial.recipe.needs_patches for trial in trials))
+    site = shared.site(opener, dem)
     opener.crs = None
     surface = Surface(site.dem, declared_datum(site.dem, dem_datum))
-    reader = ControlReader(control_datum, opener.geoids(geoid), segment, listed(keep), column)
+    reader = reading.reader(opener)
     points = opener.control(control, reader, site.dem, str(surface.datum))
     with threadpool_limits(1):
         matched = matcher.match(site, points, in_parallel(resources, "Reading control", site))

@@ -9,15 +9,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from silvarum.dem.control import ControlReader
 from silvarum.dem.correction import BANDS, Correction
-from silvarum.dem.matching import Matched, Matcher
+from silvarum.dem.matching import Matched
 from silvarum.dem.mosaic import Site
 from silvarum.dem.validation import Fitted, Recipe, check_correction, fit_correction
 from silvarum.engine.remembered import BlockWork, remembered
@@ -27,21 +26,16 @@ from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import Raster, RasterFile, RasterWriter, open_raster, overlap
 from silvarum.geo.vertical import DATUM_TAG
 from silvarum.outputs import protect_inputs, staged_file
-from silvarum.paths import listed
 from silvarum.workflows.dem_inputs import Opener, declared_datum, in_parallel
+from silvarum.workflows.dem_options import ControlOptions, CorrectionOptions
+from silvarum.workflows.option_groups import split_off, with_options
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
-        CrsSource,
         FileSources,
         ModelSource,
-        Names,
-        Numbers,
         OutputPath,
-        RasterSource,
         RasterSources,
-        Renames,
-        SchedulerSource,
     )
 
 log = logging.getLogger(__name__)
@@ -62,35 +56,20 @@ class CorrectedDem:
     summary: dict[str, Any]
 
 
+@with_options(ControlOptions, CorrectionOptions)
 def dem_correct(
     dem: RasterSources,
     *,
     dem_datum: str,
     output: OutputPath | None = None,
     control: FileSources | None = None,
-    control_datum: str | None = None,
-    geoid: RasterSources | None = None,
-    covariate: RasterSources | None = None,
-    band: Renames | None = None,
-    land_cover: RasterSource | None = None,
-    water_classes: Numbers | None = None,
-    flat_water: bool = True,
-    segment: int = 100,
-    keep: Names = (),
-    matching: Literal["interpolated", "nearest"] = "interpolated",
-    window: Numbers | None = None,
     method: str = "auto",
     tune: str = "none",
     budget: int = 30,
-    attention: bool = True,
     model: ModelSource | None = None,
     save_model: OutputPath | None = None,
-    crs: CrsSource | None = None,
-    column: Renames | None = None,
     seed: int = 0,
-    workers: int | None = None,
-    memory: str | None = None,
-    scheduler: SchedulerSource | None = None,
+    **options: Any,
 ) -> CorrectedDem:
     """Bare earth from a global DEM and control points.
 
@@ -104,29 +83,6 @@ def dem_correct(
         The GeoTIFF to write: ground height in band 1, and its standard error in band 2, in metres.
     control
         ATL08 or GEDI L2A granules, or tables with lon, lat, h and optionally overpass. May be repeated.
-    control_datum
-        The vertical datum of control tables: ellipsoid, egm96 or egm2008. Granules are on the ellipsoid.
-    geoid
-        The geoid grid, where the datums differ. Repeat it to go between egm96 and egm2008.
-    covariate
-        A raster in any CRS, such as canopy height, tree cover or Landsat; or a folder of its tiles. May be
-        repeated.
-    band
-        OURS=THEIRS renames a covariate's band: to match a saved model, or as red and nir, which add NDVI.
-    land_cover
-        A land cover raster, or a folder of its tiles, that marks water.
-    water_classes
-        The land cover classes that are water: 1 for Esri, 80 for WorldCover, 11 for NLCD.
-    flat_water
-        Also take exactly level patches of the DEM as water.
-    segment
-        The ATL08 segments to use: 100 or 20 m.
-    keep
-        Control points to keep despite a flaw: any of weak, cloud, snow, water, quality.
-    matching
-        Interpolate the DEM to each control point, or take the nearest cell as the paper does.
-    window
-        Keep only control where DEM minus ground is within LOW,HIGH metres. The paper's is --window=-10,50.
     method
         auto takes whichever validates best of constant, shift, linear, kriging, process, boosted, bagged and
         blend. The paper's are lightgbm, svr, cnn-lightgbm and cnn-svr.
@@ -134,37 +90,25 @@ def dem_correct(
         The search that tunes one of the paper's methods: none, random, firefly, sparrow or fa-ssa.
     budget
         The fits that a search may try.
-    attention
-        Give the network its spatial attention.
     model
         A saved model to apply. Control points are then optional, and only test it.
     save_model
         Where to save the fitted model.
-    crs
-        The DEM's CRS, where it lacks one or has it wrong.
-    column
-        OURS=THEIRS names a column of the control table, as in h=h_ellipsoid.
     seed
         Seeds the folds and the learners.
-    workers
-        Blocks to work on at once. By default, one a core.
-    memory
-        The memory to stay within, such as 2GB.
-    scheduler
-        The address of a Dask scheduler.
     """
-    resources, opener = Resources.given(workers, memory, scheduler), Opener(crs)
-    recipe = Recipe(method, tune, budget, attention, seed)
+    reading, shared = split_off(ControlOptions, options), CorrectionOptions(**options)
+    resources, opener = shared.resources(), Opener(shared.crs)
+    recipe = Recipe(method, tune, budget, shared.attention, seed)
     saved = _saved(model, recipe, opener)
-    matcher = Matcher(matching, window, (saved or recipe).needs_patches)
-    site = opener.site(dem, covariate, band, land_cover, water_classes, flat_water)
+    matcher = shared.matcher((saved or recipe).needs_patches)
+    site = shared.site(opener, dem)
     datum = str(declared_datum(site.dem, dem_datum))
     if saved:
         saved, site = saved.carried_to(site)
     points = None
     if control is not None or saved is None:
-        reader = ControlReader(control_datum, opener.geoids(geoid), segment, listed(keep), column)
-        points = opener.control(control, reader, site.dem, datum)
+        points = opener.control(control, reading.reader(opener), site.dem, datum)
     _check_outputs(output, save_model, site, resources, opener.paths)
 
     with threadpool_limits(1), ExitStack() as stages:  # the blocks supply the parallelism

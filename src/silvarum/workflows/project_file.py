@@ -17,6 +17,7 @@ from typing import Any
 
 from silvarum.errors import InputError, require_choice
 from silvarum.points.remote import is_url
+from silvarum.workflows.option_groups import help_of
 
 RUN = "run"  # the table in which a finished run describes itself
 BACKSLASHES = r"Write a Windows path in single quotes, as in 'C:\data\tiles', or with forward slashes."
@@ -107,13 +108,13 @@ class Project:
 
 
 def options_of(workflow: Callable[..., Any]) -> dict[str, Option]:
-    helps = dict(re.findall(r"^(\w+)\n((?: .*\n?)+)", inspect.getdoc(workflow) or "", re.MULTILINE))
+    helps = help_of(workflow)
     options = {}
     for name, parameter in inspect.signature(workflow).parameters.items():
         kind = _KIND_OF_ANNOTATION.get(re.split(r"\W", parameter.annotation)[0], "text")
         default = None if parameter.default is parameter.empty else parameter.default
         choices = re.findall(r"'([^']*)'", parameter.annotation)
-        options[name] = Option(name, kind, default, choices, " ".join(helps.get(name, "").split()))
+        options[name] = Option(name, kind, default, choices, helps.get(name, ""))
     return options
 
 

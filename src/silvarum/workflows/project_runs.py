@@ -17,12 +17,14 @@ from typing import Any, cast
 from silvarum.errors import InputError, listing
 from silvarum.geo.vectors import split_layer
 from silvarum.outputs import plain, staged_file
+from silvarum.paths import listed
 from silvarum.points.remote import is_url, public_name
 from silvarum.points.survey import find_sources
 from silvarum.version import VERSION
 from silvarum.workflows import is_project
+from silvarum.workflows.option_groups import Workflow
 from silvarum.workflows.project_file import RUN, Option, Project, as_toml, options_of, start_of
-from silvarum.workflows.survey_options import DryRun, Workflow
+from silvarum.workflows.survey_options import DryRun
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,7 @@ def runs_projects(workflow: Workflow) -> Workflow:
 
 
 def _project_among(points: Any) -> Path | None:
-    given = _listed(points)
+    given = listed(points)
     projects = [each for each in given if is_project(each)]
     if projects and len(given) > 1:
         raise InputError(f"Give the project file {projects[0]} alone. Its setting `points` lists the files.")
@@ -98,7 +100,7 @@ def _saved(
         if _is_in_memory(option, value):
             in_memory.append(name)
         elif option.is_path:
-            paths = [_relative(each, folder) for each in _listed(value)]
+            paths = [_relative(each, folder) for each in listed(value)]
             yield f"{name} = {as_toml(paths if option.kind == 'paths' else paths[0])}"
         else:
             yield f"{name} = {as_toml(plain(value))}"
@@ -112,12 +114,8 @@ def _saved(
 
 def _is_in_memory(option: Option, value: Any) -> bool:
     if option.is_path:
-        return not all(isinstance(each, str | os.PathLike) for each in _listed(value))
-    return any(map(callable, _listed(value)))
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+        return not all(isinstance(each, str | os.PathLike) for each in listed(value))
+    return any(map(callable, listed(value)))
 
 
 def _relative(path: str | os.PathLike[str], folder: Path) -> str:
@@ -138,11 +136,11 @@ def _fingerprints(
             continue
         if name == "points":
             files, length = (
-                [Path(each) for each in find_sources(_listed(value), folder) if not is_url(each)],
+                [Path(each) for each in find_sources(listed(value), folder) if not is_url(each)],
                 _HEADER_BYTES,
             )
         else:
-            files, length = [part for each in _listed(value) for part in _parts(Path(each))], _HASHED_BYTES
+            files, length = [part for each in listed(value) for part in _parts(Path(each))], _HASHED_BYTES
         for path in files:
             with suppress(OSError), path.open("rb") as file:  # the run itself explains an unreadable file
                 digest = hashlib.sha256(file.read(length)).hexdigest()[:16]

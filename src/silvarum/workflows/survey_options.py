@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import functools
-import inspect
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from silvarum.errors import InputError
+from silvarum.workflows.option_groups import Workflow, with_options
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import CrsSource, RasterSource, SchedulerSource, VectorSource
-
-Workflow = TypeVar("Workflow", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,34 +90,17 @@ class DryRun(Exception):
         self.summary = summary
 
 
-def survey_command(*without: str) -> Callable[[Workflow], Workflow]:
-    """Make a workflow's `**options` those of `SurveyOptions`, in its signature and help, but for `without`.
-
-    The workflow's docstring must end with its own parameters.
-    """
+def survey_command(*without: str, groups: Sequence[type] = ()) -> Callable[[Workflow], Workflow]:
+    """Give a workflow the options of `groups` and of `SurveyOptions`, but for `without`."""
 
     def decorate(workflow: Workflow) -> Workflow:
-        own = [
-            each for each in inspect.signature(workflow).parameters.values() if each.kind != each.VAR_KEYWORD
-        ]
-        left_out = {*without, *(each.name for each in own)}
-        shared = [
-            each for each in inspect.signature(SurveyOptions).parameters.values() if each.name not in left_out
-        ]
-        signature = inspect.signature(workflow).replace(parameters=[*own, *shared])
-
         @functools.wraps(workflow)
         def command(*arguments: Any, **options: Any) -> Any:
-            signature.bind(*arguments, **options)
             try:
                 return workflow(*arguments, **options)
             except DryRun as plan:
                 return plan
 
-        entries = re.findall(r"^(\w+)(\n(?: .*\n?)+)", inspect.getdoc(SurveyOptions) or "", re.MULTILINE)
-        help_lines = "".join(name + text for name, text in entries if name not in left_out)
-        command.__doc__ = f"{inspect.getdoc(workflow)}\n{help_lines}"
-        command.__signature__ = signature  # type: ignore[attr-defined]
-        return cast(Workflow, command)
+        return with_options(*groups, SurveyOptions, without=without)(cast(Workflow, command))
 
     return decorate

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,16 @@ import pandas as pd
 from silvarum.errors import InputError, require_choice
 from silvarum.learn.folds import holdout
 from silvarum.outputs import staged_folder, write_json
-from silvarum.stems.forms import FORMS, NETWORKS, FitOptions
-from silvarum.stems.network_options import NetworkOptions
-from silvarum.stems.read import StemData, read_stems
+from silvarum.stems.forms import FORMS, NETWORKS
+from silvarum.stems.read import StemData
 from silvarum.stems.study import Study
 from silvarum.stems.validation import own_folds
-from silvarum.tables.renames import check_renames
 from silvarum.tables.write import write_csv
-from silvarum.workflows.shared_help import with_help
-from silvarum.workflows.taper_options import FIT_HELP, given, serial_blas, threads
+from silvarum.workflows.option_groups import with_options
+from silvarum.workflows.taper_options import TaperOptions, serial_blas
 
 if TYPE_CHECKING:
-    from silvarum.workflows.arguments import Names, Numbers, OutputPath, Renames, TableSource
+    from silvarum.workflows.arguments import Names, OutputPath, TableSource
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +44,7 @@ class TaperComparison:
     summary: dict[str, Any]
 
 
-@with_help(FIT_HELP)
+@with_options(TaperOptions)
 def taper_compare(
     stems: TableSource,
     *,
@@ -56,22 +54,7 @@ def taper_compare(
     validation_share: float = 0.15,
     folds: int | None = None,
     fold_column: str | None = None,
-    response: Literal["ratio", "diameter"] = "ratio",
-    car_cuts: Numbers | None = None,
-    layers: Numbers | None = None,
-    neurons: Numbers | None = None,
-    rates: Numbers | None = None,
-    activation: Literal["tanh", "rectifier", "maxout"] = "tanh",
-    optimiser: Literal["descent", "adaptive", "levenberg-marquardt"] = "descent",
-    momentum: float = 0.0,
-    early_stopping: bool = False,
-    steps: int = NetworkOptions.steps,
-    full_grid: bool = False,
-    breast_height: float | None = None,
-    mid_sections: bool = False,
-    column: Renames | None = None,
-    workers: int | None = None,
-    seed: int = 0,
+    **options: Any,
 ) -> TaperComparison:
     """Compare taper equations and networks on trees that they have not seen.
 
@@ -95,25 +78,11 @@ def taper_compare(
     chosen = [forms] if isinstance(forms, str) else list(forms or [*STUDY_FORMS, *NETWORKS * networks])
     for form in chosen:
         require_choice("--forms", form, FORMS)
-    grid = NetworkOptions(
-        activation=activation,
-        optimiser=optimiser,
-        momentum=momentum,
-        early_stopping=early_stopping,
-        steps=steps,
-        full_grid=full_grid,
-        **given(layers=layers, neurons=neurons, rates=rates),
-    )
-    options = FitOptions(
-        response, networks=grid, seed=seed, mapper=threads(workers, "Networks"), **given(car_cuts=car_cuts)
-    )
-    data = read_stems(
-        stems, renames=column, breast_height=breast_height, mid_sections=mid_sections, fold_column=fold_column
-    )
-    check_renames(column, [data.table])
-    split, design = _split(data, validation_share, folds, seed)
+    shared = TaperOptions(**options)
+    fitting, data = shared.fitting(), shared.read(stems, fold_column)
+    split, design = _split(data, validation_share, folds, shared.seed)
     with serial_blas(fitting=True):
-        study = Study.run(data.stems, split, list(dict.fromkeys(chosen)), options)
+        study = Study.run(data.stems, split, list(dict.fromkeys(chosen)), fitting)
     tables = {
         "scores": study.scores(),
         "realism": study.realism(),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,18 +15,16 @@ from silvarum.stems.bark import Bark
 from silvarum.stems.data import BREAST_HEIGHT, Stems
 from silvarum.stems.forms import FORMS, Fit, FitOptions, fit_form, published
 from silvarum.stems.model import TaperModel, validate
-from silvarum.stems.network_options import NetworkOptions
-from silvarum.stems.read import StemData, checked_breast_height, read_stems
+from silvarum.stems.read import StemData, checked_breast_height
 from silvarum.stems.regression import lag_correlation
 from silvarum.stems.study import coefficient_table
 from silvarum.stems.validation import Predictions
-from silvarum.tables.renames import check_renames
 from silvarum.tables.write import write_csv
-from silvarum.workflows.shared_help import with_help
-from silvarum.workflows.taper_options import FIT_HELP, given, serial_blas, threads
+from silvarum.workflows.option_groups import with_options
+from silvarum.workflows.taper_options import TaperOptions, serial_blas
 
 if TYPE_CHECKING:
-    from silvarum.workflows.arguments import Numbers, OutputPath, Renames, TableSource
+    from silvarum.workflows.arguments import OutputPath, Renames, TableSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class TaperFit:
     summary: dict[str, Any]
 
 
-@with_help(FIT_HELP)
+@with_options(TaperOptions)
 def taper_fit(
     stems: TableSource | None = None,
     *,
@@ -48,22 +46,7 @@ def taper_fit(
     coefficient: Renames | None = None,
     bark_ratio: float | None = None,
     volumes: OutputPath | None = None,
-    response: Literal["ratio", "diameter"] = "ratio",
-    car_cuts: Numbers | None = None,
-    layers: Numbers | None = None,
-    neurons: Numbers | None = None,
-    rates: Numbers | None = None,
-    activation: Literal["tanh", "rectifier", "maxout"] = "tanh",
-    optimiser: Literal["descent", "adaptive", "levenberg-marquardt"] = "descent",
-    momentum: float = 0.0,
-    early_stopping: bool = False,
-    steps: int = NetworkOptions.steps,
-    full_grid: bool = False,
-    breast_height: float | None = None,
-    mid_sections: bool = False,
-    column: Renames | None = None,
-    workers: int | None = None,
-    seed: int = 0,
+    **options: Any,
 ) -> TaperFit:
     """Fit a taper model to measured stems, and validate it by tree.
 
@@ -85,33 +68,17 @@ def taper_fit(
         A CSV file for each tree's measured volume.
     """
     require_choice("--form", form, FORMS)
-    networks = NetworkOptions(
-        activation=activation,
-        optimiser=optimiser,
-        momentum=momentum,
-        early_stopping=early_stopping,
-        steps=steps,
-        full_grid=full_grid,
-        **given(layers=layers, neurons=neurons, rates=rates),
-    )
-    options = FitOptions(
-        response,
-        networks=networks,
-        seed=seed,
-        mapper=threads(workers, "Networks"),
-        **given(car_cuts=car_cuts),
-    )
+    shared = TaperOptions(**options)
+    fitting = shared.fitting()
     protect_inputs([Path(path) for path in (output, volumes) if path], [stems])
     if output and volumes and Path(output).resolve() == Path(volumes).resolve():
         raise InputError(f"--volumes and --output are both {output}. Give them different names.")
     bark = None if bark_ratio is None else Bark.given(bark_ratio)
     entered = published(form, coefficient) if coefficient else None
     if stems is None:
-        result = _entered(entered, bark, breast_height)
+        result = _entered(entered, bark, shared.breast_height)
     else:
-        data = read_stems(stems, renames=column, breast_height=breast_height, mid_sections=mid_sections)
-        check_renames(column, [data.table])
-        result = fit_stems(data, entered or form, options, bark)
+        result = fit_stems(shared.read(stems), entered or form, fitting, bark)
     with ExitStack() as outputs:
         if output is not None:
             result.model.save(outputs.enter_context(staged_file(output, [stems])))
