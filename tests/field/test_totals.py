@@ -87,7 +87,7 @@ def test_only_living_trees_count(status, alive, count):
         ({"dbh_cm": [20, 20], "status": [0, 1]}, None, r"0 \(1 trees\).*--alive"),
         ({"dbh_cm": [20, 20], "status": ["live", ""]}, None, "--alive"),
         ({"dbh_cm": [20], "status": ["dead"]}, None, "no tree counts as alive"),
-        ({"dbh_cm": [20], "plot_id": ["1"]}, None, "'1' matches no plot.*write it as '001'"),
+        ({"dbh_cm": [20, 20], "plot_id": ["001", "1"]}, None, "'1' matches no plot.*write it as '001'"),
         ({"dbh_cm": [-9999]}, None, "is negative"),
         ({"dbh_cm": [250] * 20}, None, "dbh_mm=dbh_cm"),
         ({"DBH": [20]}, None, "--column dbh_cm=DBH"),

@@ -128,7 +128,7 @@ class StandAttributes:
         columns = {
             name: features.numbers(name)
             if name not in categorical and features.is_numeric(name)
-            else _as_classes(features.text(name))
+            else _as_classes(features.classes(name))
             for name in names
         }
         order = np.argsort(-shapely.area(features.geometry.to_numpy()), kind="stable")

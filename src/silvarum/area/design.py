@@ -104,7 +104,7 @@ def read_design(table: Table, equal_probability: bool = False) -> Design | None:
         return Design(clusters, np.zeros(len(table), int), np.ones(len(table))) if equal_probability else None
     weights = table.numbers("weight", blank=False)
     table.refuse(weights <= 0, "weight", "must be above 0: it is the area that the plot stands for")
-    strata = pd.factorize(table.text("stratum", blank=False), sort=True)[0]
+    strata = pd.factorize(table.classes("stratum", blank=False), sort=True)[0]
     first = pd.Series(strata).groupby(clusters).transform("first").to_numpy()
     table.refuse(strata != first, "stratum", "differs within a cluster; give a cluster one stratum")
     return Design(clusters, strata, weights)

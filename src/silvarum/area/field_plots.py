@@ -125,7 +125,7 @@ def read_ids(table: Table) -> np.ndarray:
 def read_clusters(table: Table) -> np.ndarray:
     """A number for each row's cluster. A row with no cluster is one by itself."""
     column = units.first_column(table, *CLUSTER_COLUMNS)
-    names = table.text(column) if column else np.full(len(table), "", object)
+    names = table.classes(column) if column else np.full(len(table), "", object)
     codes = pd.factorize(names, sort=True)[0]
     alone = names == ""
     key = id_column(table)

@@ -10,12 +10,13 @@ import pandas as pd
 from silvarum.errors import InputError
 from silvarum.tables import units
 from silvarum.tables.dates import parse_dates
+from silvarum.tables.names import name_keys
 from silvarum.tables.table import Table
 
 OK = "ok"
 NOT_COVERED = "not covered"
 LEAST_COVERED = 0.9  # of a plot's area
-_NO = {"", "0", "no", "n", "false", "none", "na", "n/a", "-", "non", "nein"}
+_NO = {"", "0", "no", "n", "false", "none", "non", "nein"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,7 @@ def _happened(table: Table, event: str, visited: np.ndarray, flown: np.ndarray) 
         return np.full(len(table), np.nan)
     flagged = np.zeros(len(table), bool)
     if table.has(event):
-        flagged = np.array([cell.casefold().removesuffix(".0") not in _NO for cell in table.text(event)])
+        flagged = np.array([key not in _NO for key in name_keys(table.text(event))])
     if not dated:
         return flagged.astype(float)
     when = table.dates(dated)

@@ -13,6 +13,7 @@ from silvarum.area.field_plots import FieldPlots, id_column, read_ids
 from silvarum.area.tree_status import living
 from silvarum.errors import InputError
 from silvarum.tables import units
+from silvarum.tables.joins import with_ids_as_in
 from silvarum.tables.table import Table, header_key
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def read_trees(table: Table, plots: FieldPlots, cruise: Cruise) -> TreeList:
     by_prism = plots.is_prism[plot] & np.isnan(dbh)  # a prism counts basal area without a diameter
     basal_area = np.where(by_prism, tally * (plots.baf / plots.flattening)[plot], stems * basal_area_m2(dbh))
     volume = _volumes(table)
-    species = table.text("species") if table.has("species") else np.full(len(table), "", object)
+    species = table.classes("species") if table.has("species") else np.full(len(table), "", object)
     return TreeList(
         plot[counted], dbh[counted], _heights(table)[counted], species[counted],
         None if volume is None else volume[counted],
@@ -82,7 +83,7 @@ def limiting_distance_m(dbh_cm: np.ndarray, baf: np.ndarray) -> np.ndarray:
 
 
 def _match_plots(table: Table, plots: FieldPlots) -> np.ndarray:
-    ids = read_ids(table)
+    ids = read_ids(with_ids_as_in(table, id_column(table), plots.ids))
     plot = pd.Index(plots.ids).get_indexer(ids)
     if (plot < 0).any():
         stray = _loosely(ids[plot < 0][0])

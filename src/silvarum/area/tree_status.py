@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from silvarum.errors import InputError, listing
+from silvarum.tables.names import NO_NAME, name_key
 from silvarum.tables.table import Table
 from silvarum.tables.units import first_column
 
@@ -51,7 +52,7 @@ def living(table: Table, alive: Sequence[str] | None) -> np.ndarray:
 
 
 def _code(cell: str) -> str:
-    return cell.strip().casefold().removesuffix(".0") or BLANK
+    return BLANK if (key := name_key(cell)) in NO_NAME else key
 
 
 def _plain_meaning(counts: Counter[str], where: str) -> set[str] | None:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from silvarum.errors import InputError
 from silvarum.tables import units
+from silvarum.tables.joins import with_ids_as_in
 from silvarum.tables.positions import read_positions
 from silvarum.tables.table import Table
 
@@ -64,6 +65,7 @@ def on_globe_km(longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
 def read_weather(daily: Table, station_table: Table, crs: Any = None) -> Weather:
     """Join a daily table to its stations. `crs` is for stations that have `x` and `y`."""
     stations = _read_stations(station_table, crs)
+    daily = with_ids_as_in(daily, "station_id", stations.ids)
     station = pd.Index(stations.ids).get_indexer(daily.text("station_id", blank=False))
     daily.refuse(station < 0, "station_id", f"is not in {station_table.name}; add it there")
     dates = daily.dates("date")

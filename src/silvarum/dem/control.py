@@ -126,7 +126,7 @@ class ControlReader:
         rows = pd.DataFrame({"lon": lon, "lat": lat, "h": table.numbers(_spelling(table, "h"))})
         for label in ("overpass", "track"):
             if table.has(label):
-                rows[label] = table.text(label)
+                rows[label] = table.classes(label)
         if table.has("date"):
             rows["date"] = table.dates("date")
         check_renames(self.renames, [table])  # a mistyped h=... must not fall back to another datum's h

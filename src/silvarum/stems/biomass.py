@@ -11,7 +11,8 @@ import pandas as pd
 from silvarum.errors import InputError, listing
 from silvarum.outputs import PathLike
 from silvarum.stems.columns import Quantity
-from silvarum.stems.data import Trees, species_keys
+from silvarum.stems.data import Trees
+from silvarum.tables.names import name_keys
 from silvarum.tables.read import read_table
 from silvarum.tables.table import Table
 
@@ -37,7 +38,7 @@ class Wood:
     def read(cls, source: PathLike | pd.DataFrame, renames: Mapping[str, str] | None = None) -> Wood:
         table = read_table(source, ["species", _DENSITY.name], renames=renames)
         species = (
-            species_keys(table.text("species")) if table.has("species") else np.full(len(table), "", object)
+            name_keys(table.text("species")) if table.has("species") else np.full(len(table), "", object)
         )
         species[np.isin(species, ANY_SPECIES)] = ""
         if (repeated := pd.Index(species).duplicated()).any():

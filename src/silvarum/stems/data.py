@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from silvarum.tables.names import name_keys
+
 K = np.pi / 40_000  # cross-section in m² for each cm² of squared diameter
 BREAST_HEIGHT = 1.3
 FEWEST_SECTIONS = 3  # with fewer, sections say little about a stem's volume
@@ -29,7 +31,7 @@ class Trees:
         >>> Trees.of([20, 30], 25, "Pine").species
         array(['pine', 'pine'], dtype=object)
         """
-        names = species_keys(np.atleast_1d(np.asarray(species, object)))
+        names = name_keys(np.atleast_1d(np.asarray(species, object)))
         return cls(*np.broadcast_arrays(np.asarray(dbh, float), np.asarray(height, float), names))
 
     def __len__(self) -> int:
@@ -46,12 +48,6 @@ class Trees:
 
     def species_names(self) -> list[str]:
         return sorted(set(pd.unique(self.species)) - {""})
-
-
-def species_keys(names: np.ndarray) -> np.ndarray:
-    """Names without the differences of case and spacing that typing brings."""
-    codes, distinct = pd.factorize(names)
-    return np.array([*(" ".join(str(name).casefold().split()) for name in distinct), ""], object)[codes]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from silvarum.errors import InputError
 from silvarum.outputs import PathLike
 from silvarum.stems.biomass import ANY_SPECIES
 from silvarum.stems.columns import FOOT, INCH, diameter, length
-from silvarum.stems.data import species_keys
+from silvarum.tables.names import name_keys
 from silvarum.tables.read import read_table
 from silvarum.tables.table import Table, header_key
 
@@ -46,7 +46,7 @@ class Products:
         table = read_table(source, ["product", "price", _LENGTH.name, _LEAST_TOP.name], renames=renames)
         rows, lengths = _lengths(table)
         species = (
-            species_keys(table.text("species")) if table.has("species") else np.full(len(table), "", object)
+            name_keys(table.text("species")) if table.has("species") else np.full(len(table), "", object)
         )
         price = table.numbers("price", blank=False)
         table.refuse(price <= 0, "price", "is not above 0; use 1 for all to cut the greatest volume")
@@ -56,7 +56,7 @@ class Products:
         _MOST_BUTT.refuse(table, most_butt <= least_top, "is not above the least top diameter; correct it")
         return cls(
             table,
-            table.text("product", blank=False)[rows],
+            table.classes("product", blank=False)[rows],
             np.where(np.isin(species, ANY_SPECIES), "", species)[rows],
             lengths,
             trim[rows],
@@ -125,6 +125,6 @@ def _lengths(table: Table) -> tuple[np.ndarray, np.ndarray]:
 def _rules(table: Table) -> np.ndarray:
     if not table.has("rule"):
         return np.full(len(table), "m3", object)
-    rules = np.array([header_key(cell).removesuffix("14") or "m3" for cell in table.text("rule")], object)
+    rules = np.array([header_key(cell).removesuffix("14") or "m3" for cell in table.classes("rule")], object)
     table.refuse(~np.isin(rules, RULES), "rule", f"is not one of {', '.join(RULES)}")
     return rules

@@ -18,8 +18,10 @@ from silvarum.stems.heights import FilledHeights, fill_heights
 from silvarum.stems.model import TaperModel
 from silvarum.stems.profiles import Profiles
 from silvarum.stems.sections import read_sections, tree_keys
+from silvarum.tables.joins import with_ids_as_in
 from silvarum.tables.read import read_table
 from silvarum.tables.table import Table
+from silvarum.tables.units import first_column
 
 log = logging.getLogger(__name__)
 
@@ -137,6 +139,9 @@ def _calibrated(profiles: Profiles, table: Table, upper: Table | None) -> Profil
         if columns.labels(each, columns.TREE) is None:
             raise InputError(f"{each.name} needs a column 'tree', to match upper diameters with their trees.")
     with_plots = all(columns.labels(each, columns.PLOT) is not None for each in (table, upper))
+    for names in (columns.TREE, columns.PLOT):
+        if (column := first_column(upper, *names)) and (known := columns.labels(table, names)) is not None:
+            upper = with_ids_as_in(upper, column, known)
     sections = read_sections(upper)
     sections["key"] = tree_keys(upper, long=True, with_plots=with_plots)[sections.row]
     keys = pd.DataFrame(

@@ -1,6 +1,7 @@
 """Text files and workbooks as sheets of text cells."""
 
 import csv
+import datetime
 import io
 import re
 import unicodedata
@@ -41,6 +42,8 @@ def as_text(value: object) -> str:
     """A typed cell as the text that a person would have typed: 7.0 is `7`, and a blank is empty."""
     if pd.isna(value):
         return ""
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
@@ -93,6 +96,8 @@ def _separator(head: str) -> tuple[str, int]:
             widths = [len(row) for row in islice(lines, 4 * HEAD_ROWS)]
         except csv.Error:
             continue
+        if separator == " " and next(filter(None, widths), 0) < 2:
+            continue  # one column, of names such as Picea abies
         alike = max(Counter(width for width in widths if width > 1).values(), default=0)
         if alike > best[0] and 2 * alike >= sum(width > 0 for width in widths[10:]):
             best = (alike, separator, max(widths))

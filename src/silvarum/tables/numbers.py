@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-", ".", "–", "—"}
@@ -20,9 +21,18 @@ def parse_number(text: str, decimal: str | None) -> float:
     >>> parse_number("1 234,5", None)
     1234.5
     """
+    return float(plain_number(text, decimal) or "nan")
+
+
+def plain_number(text: str, decimal: str | None) -> str:
+    """A cell's own digits, with a decimal point and no thousands marks; empty for a missing value.
+
+    >>> plain_number("1.234,50", None)
+    '1234.50'
+    """
     text = _tidy(text)
     if text.lower() in MISSING:
-        return float("nan")
+        return ""
     if _EITHER_WAY.fullmatch(text):
         if decimal is None:
             whole, part = re.split("[.,]", text)
@@ -32,7 +42,7 @@ def parse_number(text: str, decimal: str | None) -> float:
         mark = next((mark for mark in ".," if _NUMBER[mark].fullmatch(text)), "")
     if not mark or not _HAS_DIGITS.match(text):
         raise ValueError("is not a number; correct it, or leave the cell empty")
-    return float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(mark, "."))
+    return re.sub(rf"[^\deE+{mark}-]", "", text).replace(mark, ".")
 
 
 def is_number(text: str) -> bool:
@@ -41,9 +51,9 @@ def is_number(text: str) -> bool:
     return bool(_HAS_DIGITS.match(text)) and any(form.fullmatch(text) for form in _NUMBER.values())
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """The marks that these cells prove to be decimal."""
-    marks: set[str] = set()
+def decimal_marks(cells: Iterable[str]) -> Counter[str]:
+    """The marks that these cells prove to be decimal, and how many cells prove each."""
+    marks: Counter[str] = Counter()
     for text in map(_tidy, cells):
         if not _EITHER_WAY.fullmatch(text) and text not in MISSING:
             marks.update(mark for mark in ".," if mark in text and _NUMBER[mark].fullmatch(text))

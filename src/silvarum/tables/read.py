@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,11 +12,8 @@ from silvarum.errors import InputError, listing
 from silvarum.geo import vectors
 from silvarum.outputs import PathLike
 from silvarum.tables.cells import HEAD_ROWS, Sheet, read_sheets
+from silvarum.tables.rows import data_rows
 from silvarum.tables.table import Table, header_key
-
-log = logging.getLogger(__name__)
-
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|summa|totaal|totale|gesamt|mean|average)\W*", re.I)
 
 
 def read_table(
@@ -82,26 +77,18 @@ def _header_line(sheet: Sheet, keys: set[str]) -> tuple[int, int]:
 def _from_sheet(name: str, sheet: Sheet, line: int, renames: Mapping[str, str]) -> Table:
     headers = [cell.strip() for cell in sheet.cells.loc[line]]
     body = sheet.cells.loc[line + 1 :]
-    cells = body.to_numpy()
-    filled = cells != ""
-    blank = ~filled.any(axis=1)
-    for row in np.flatnonzero(filled.sum(axis=1) == 1):
-        blank[row] = "".join(cells[row]).strip() in ("", "```")
-    repeats_header = (cells == sheet.cells.loc[line].to_numpy()).all(axis=1)
-    rows = np.flatnonzero(~blank & ~repeats_header)
-    if len(rows) and _TOTAL.fullmatch(label := cells[rows[-1]][filled[rows[-1]]][0].strip()):
-        log.warning("%s, row %d: left out the '%s' row.", name, body.index[rows[-1]], label)
-        rows = rows[:-1]
+    rows = data_rows(name, sheet.cells.loc[line].to_numpy(), body)
     if not len(rows):
         raise InputError(f"{name} has no rows below its header ({listing(filter(None, headers))}).")
-    used = [place for place, header in enumerate(headers) if header or filled[rows, place].any()]
+    cells = body.to_numpy()[rows]
+    used = [place for place, header in enumerate(headers) if header or any(cells[:, place])]
     last_named = max(place for place, header in enumerate(headers) if header)
     if not sheet.name and used[-1] > last_named:
-        row = rows[np.argmax(filled[rows, used[-1]])]
+        row = rows[np.argmax(cells[:, used[-1]] != "")]
         raise InputError(
             f"{name}, row {body.index[row]}: there are more cells than column names. Name every column, "
             "and put quotes around cells that hold the separator."
         )
-    frame = pd.DataFrame(cells[rows][:, used], dtype=object)
+    frame = pd.DataFrame(cells[:, used], dtype=object)
     frame.columns = [headers[place] or f"column_{place + 1}" for place in used]
     return Table(name, frame, body.index.to_numpy()[rows], renames, sheet.decimal)

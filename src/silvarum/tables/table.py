@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,10 +15,13 @@ import pandas as pd
 from silvarum.errors import InputError, listing
 from silvarum.tables.cells import as_text
 from silvarum.tables.dates import parse_dates
+from silvarum.tables.names import commonest_spellings, name_keys, tidy_text
 from silvarum.tables.numbers import MISSING, decimal_marks, is_number, parse_number
 
 if TYPE_CHECKING:
     import geopandas as gpd
+
+_COMMA_LINES = re.compile(r"(?:(?:-?\d++(?:,\d++)?)?\n)*+", re.ASCII)
 
 
 def header_key(name: object) -> str:
@@ -45,6 +49,7 @@ class Table:
     decimal: str | None = "."
     geometry: gpd.GeoSeries | None = None
     asked: set[str] = field(default_factory=set)  # the names looked up so far, to tell an idle rename
+    numeric: set[str] = field(default_factory=set)  # the headers read as numbers so far
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -67,10 +72,18 @@ class Table:
     def text(self, name: str, *, blank: bool = True) -> np.ndarray:
         """A column as an object array of trimmed text. `blank=False` refuses empty cells."""
         codes, cells = self._distinct(name)
-        values = np.array(cells, dtype=object)[codes]
+        values = np.array([*map(tidy_text, cells)], dtype=object)[codes]
         if not blank:
             self.refuse(values == "", name, "is empty; fill it in, or remove the row")
         return values
+
+    def classes(self, name: str, *, blank: bool = True) -> np.ndarray:
+        """A column of species, strata or the like, with one spelling of each: `Fir` and `fir` are one.
+
+        Where cells may be `blank`, so is one such as `NA`.
+        """
+        names = commonest_spellings(self.text(name, blank=blank))
+        return np.where(name_keys(names) == "", "", names) if blank else names
 
     def numbers(self, name: str, *, blank: bool = True) -> np.ndarray:
         """A column as floats, with NaN for missing values. `blank=False` refuses those."""
@@ -79,6 +92,7 @@ class Table:
             values = column.to_numpy(np.float64, na_value=np.nan, copy=True)
         else:
             values = self._parsed(name)
+            self.numeric.add(self.header(name))
         self.refuse(np.isinf(values), name, "is not a finite number; correct it")
         if not blank:
             self.refuse(np.isnan(values), name, "needs a number; fill it in, or remove the row")
@@ -102,6 +116,24 @@ class Table:
             return pd.api.types.is_numeric_dtype(kind)
         filled = [cell for cell in self.text(name)[:: len(self) // 1000 + 1] if cell.lower() not in MISSING]
         return 2 * sum(map(is_number, filled)) >= len(filled)
+
+    def decimal_mark(self, cells: Sequence[str]) -> str | None:
+        """The decimal mark of a column's cells: by themselves, else by the other columns or the format."""
+        marks = decimal_marks(cells) or self.proven_marks
+        if len(marks) == 1:
+            return min(marks)
+        return None if marks or any("," in cell for cell in cells) else self.decimal
+
+    def has_plain_commas(self, cells: Sequence[str]) -> bool:
+        """Whether these are numbers that need only their decimal commas replaced, which is quick."""
+        lines = "\n".join(cells) + "\n"
+        return "," in lines and bool(_COMMA_LINES.fullmatch(lines)) and set(self.proven_marks) == {","}
+
+    @cached_property
+    def proven_marks(self) -> Counter[str]:
+        """The decimal marks in a sample of the rows, and how many distinct cells prove each."""
+        sample = self.frame.iloc[:: len(self) // 500 + 1].to_numpy().ravel()
+        return decimal_marks({cell for cell in sample if isinstance(cell, str)})
 
     def refuse(self, bad: np.ndarray, name: str, rule: str) -> None:
         """Stop at the first row flagged in `bad`, quoting its cell followed by `rule`."""
@@ -132,14 +164,13 @@ class Table:
 
     def _parsed(self, name: str) -> np.ndarray:
         codes, cells = self._distinct(name)
-        joined = "".join(cells)
-        if self.decimal == "." and re.fullmatch(r"[-\d.]*", joined, re.ASCII):
+        has_points = self.decimal == "." and re.fullmatch(r"[-\d.]*", "".join(cells), re.ASCII)
+        if has_points or self.has_plain_commas(cells):
             try:
-                return np.array([float(cell or "nan") for cell in cells])[codes]
+                return np.array([float(cell.replace(",", ".") or "nan") for cell in cells])[codes]
             except ValueError:
                 pass  # the careful path below names the cell
-        marks = decimal_marks(cells) or self._decimal_marks
-        decimal = min(marks) if len(marks) == 1 else None if marks or "," in joined else self.decimal
+        decimal = self.decimal_mark(cells)
         values = np.empty(len(cells))
         for code, cell in enumerate(cells):
             try:
@@ -147,8 +178,3 @@ class Table:
             except ValueError as error:
                 self.refuse(codes == code, name, str(error))
         return values[codes]
-
-    @cached_property
-    def _decimal_marks(self) -> set[str]:
-        sample = self.frame.iloc[:: len(self) // 500 + 1].to_numpy().ravel()
-        return decimal_marks({cell for cell in sample if isinstance(cell, str)})

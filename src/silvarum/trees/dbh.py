@@ -17,7 +17,8 @@ from silvarum.learn.modelfile import ModelFile
 from silvarum.learn.ridge import Linear
 from silvarum.learn.scores import score
 from silvarum.learn.stored import pack, unpack
-from silvarum.trees.species_lists import name_key, tidy_species
+from silvarum.tables.names import name_key
+from silvarum.trees.species_lists import tidy_species
 
 KIND = "dbh"
 HEIGHT, CROWN = "height_m", "crown_diameter_m"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,7 @@ import pandas as pd
 
 from silvarum.errors import InputError, listing
 from silvarum.outputs import PathLike
+from silvarum.tables.names import commonest_spellings, name_key, name_keys
 from silvarum.tables.numbers import MISSING
 from silvarum.tables.read import read_table
 from silvarum.tables.table import Table
@@ -42,18 +42,10 @@ _COMMON_NAMES = {
 }
 
 
-def name_key(name: object) -> str:
-    """What two spellings of a species share."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).rstrip(".")
-
-
 def tidy_species(names: np.ndarray) -> np.ndarray:
     """Give each species its commonest spelling, and an empty name where it is missing or unknown."""
-    spelled = pd.Series(names, dtype=object)
-    spellings = spelled.value_counts().sort_index().sort_values(kind="stable").index
-    commonest = {name_key(name): " ".join(name.split()) for name in spellings}
-    commonest |= dict.fromkeys([*MISSING, UNKNOWN], "")
-    return spelled.map({name: commonest[name_key(name)] for name in spellings}).to_numpy(object)
+    spelled = commonest_spellings(names)
+    return np.where(np.isin(name_keys(spelled), [*MISSING, UNKNOWN]), "", spelled)
 
 
 def genus_of(name: str) -> str:
@@ -96,7 +88,7 @@ class SpeciesList:
         table = read_table(region, ["species", "code", "becomes"], renames=renames)
         species = table.text("species", blank=False)
         table.refuse(pd.Series(map(name_key, species)).duplicated().to_numpy(), "species", "is listed twice")
-        texts = (table.text(name) if table.has(name) else [""] * len(table) for name in _OPTIONAL)
+        texts = (table.classes(name) if table.has(name) else [""] * len(table) for name in _OPTIONAL)
         taxa = [
             Taxon(int(code), short, name, genus, _several(aliases), _several(becomes))
             for code, short, name, genus, aliases, becomes in zip(_codes(table), species, *texts, strict=True)

@@ -21,7 +21,7 @@ from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import TILE, Raster, RasterFile, RasterWriter, open_raster, overlap
 from silvarum.geo.resample import reproject_points, sample
 from silvarum.outputs import staged_folder, write_json
-from silvarum.tables.extend import extended
+from silvarum.tables.extend import extended, own_columns
 from silvarum.tables.positions import read_positions
 from silvarum.tables.read import read_table
 from silvarum.tables.renames import check_renames
@@ -173,7 +173,7 @@ def _at_plots(model: Climate, table: Table, dem: Raster | RasterFile | None, crs
         elevation = sample(dem, x, y, own)[0]
         if (outside := np.isnan(elevation)).any():
             raise InputError(f"{table.name}, row {table.lines[outside][0]}: the DEM has no elevation there.")
-    return extended(table.frame, model.at(*reproject_points(x, y, own, _DEGREES), elevation))
+    return extended(own_columns(table), model.at(*reproject_points(x, y, own, _DEGREES), elevation))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from silvarum.geo.crs import parse_crs
 from silvarum.geo.footprints import Reading, means_over
 from silvarum.geo.rasters import Raster, RasterFile, open_raster
 from silvarum.outputs import staged_folder, write_json
-from silvarum.tables.extend import with_input_columns
+from silvarum.tables.extend import own_columns, with_input_columns
 from silvarum.tables.read import read_table
 from silvarum.tables.renames import check_renames
 from silvarum.tables.table import Table
@@ -171,7 +171,7 @@ def _groups(
         features = replace(features, geometry=polygons_in(read_polygons(features), shapes.crs, features.name))
     for name in listed(by) or _GROUPINGS:
         if table.has(name):
-            groups[name] = table.text(name)
+            groups[name] = table.classes(name)
         elif features is not None and features.has(name):
             sites = Sites(centres.x.to_numpy(), centres.y.to_numpy(), 0, shapes.crs)
             groups[name] = StandAttributes.read(features, [name], [name]).at(sites)[name]
@@ -199,7 +199,8 @@ def _assess(
         "screens_without_data": counts.index[counts["unchecked"] == len(rows)].tolist(),
         "scores": scores.iloc[0].drop(["by", "group"]).to_dict(),
     }
-    return Assessment(with_input_columns(rows, field.plots.table.frame), scores, screening.counts, summary)
+    plots = with_input_columns(rows, own_columns(field.plots.table))
+    return Assessment(plots, scores, screening.counts, summary)
 
 
 def _unit_of(target: str, raster: Raster | RasterFile, band: int) -> str:

@@ -159,7 +159,7 @@ def _labels(plots: PlotTable, species: str | None) -> pd.DataFrame:
     labels = pd.DataFrame("", range(len(plots.sample)), ["stand_type", "species"], dtype=object)
     for ours, column in (("stand_type", plots.by), ("species", species)):
         if column:
-            labels[ours] = pd.Series(level_names(plots.table.text(column)), dtype=object).fillna("")
+            labels[ours] = pd.Series(level_names(plots.table.classes(column)), dtype=object).fillna("")
     return labels
 
 

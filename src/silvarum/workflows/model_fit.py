@@ -21,7 +21,7 @@ from silvarum.learn.selection import SelectionRules, Subset
 from silvarum.learn.stack import STANDARD_BUDGET
 from silvarum.learn.variables import level_names
 from silvarum.outputs import staged_file
-from silvarum.tables.extend import extended
+from silvarum.tables.extend import extended, own_columns
 from silvarum.tables.renames import check_renames
 from silvarum.tables.write import write_csv
 from silvarum.workflows.model_inputs import SAMPLE_HELP, Columns, PlotTable, read_plot_table
@@ -149,7 +149,7 @@ def _cross_validated(plots: PlotTable, fit: AreaFit) -> pd.DataFrame:
     """Every row of the table. Those left out of the fit have no prediction."""
     tested = {f"{plots.sample.target}_cv": fit.out_of_fold, "cv_fold": fit.folds}
     results = pd.DataFrame(tested, np.flatnonzero(plots.rows)).reindex(range(len(plots.source)))
-    return extended(plots.source.frame, results)
+    return extended(own_columns(plots.source), results)
 
 
 def _warn(plots: PlotTable, fit: AreaFit) -> None:

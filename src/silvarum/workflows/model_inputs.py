@@ -19,7 +19,6 @@ from silvarum.errors import InputError, listing
 from silvarum.geo.crs import metres_per_unit
 from silvarum.learn.folds import make_folds, spatial_blocks
 from silvarum.learn.variables import level_names
-from silvarum.tables.numbers import MISSING
 from silvarum.tables.positions import read_positions
 from silvarum.tables.read import read_table
 from silvarum.tables.table import Table, header_key
@@ -128,7 +127,7 @@ class PlotTable:
     def folds(self, count: int | None, block_size: float | None, seed: int) -> np.ndarray:
         groups = self.sample.groups
         if count is None and block_size is None and self.table.has("fold"):
-            return plot_folds(self.table.text("fold"), groups, seed=seed)
+            return plot_folds(self.table.classes("fold"), groups, seed=seed)
         return make_folds(groups, 5 if count is None else count, seed=seed)
 
 
@@ -156,8 +155,7 @@ def read_plot_table(
 
 def read_predictors(table: Table, names: Sequence[str], categorical: Sequence[str]) -> pd.DataFrame:
     def category(name: str) -> pd.Categorical:
-        levels = level_names(table.text(name))
-        return levels.remove_categories([level for level in levels.categories if level in MISSING - {"none"}])
+        return level_names(table.classes(name))
 
     def number(name: str) -> np.ndarray:
         try:
@@ -286,7 +284,7 @@ def _field_totals(table: Table, predictors: Sequence[str]) -> pd.DataFrame:
 def _groups(table: Table, column: str | None) -> np.ndarray:
     if column is None:
         return read_clusters(table)
-    codes = level_names(table.text(column)).codes.astype(int)
+    codes = level_names(table.classes(column)).codes.astype(int)
     return np.where(codes < 0, codes.max(initial=0) + 1 + np.arange(len(codes)), codes)
 
 

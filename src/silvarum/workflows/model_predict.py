@@ -25,7 +25,7 @@ from silvarum.learn.intervals import check_level
 from silvarum.learn.modelfile import ModelFile
 from silvarum.outputs import staged_file
 from silvarum.paths import expanded
-from silvarum.tables.extend import extended
+from silvarum.tables.extend import extended, own_columns
 from silvarum.tables.read import read_table
 from silvarum.tables.table import Table, header_key
 from silvarum.tables.write import write_csv
@@ -202,7 +202,8 @@ def _extend(
     if not known.all():
         log.warning("%d rows have no predictor, so they have no prediction.", (~known).sum())
     _warn(summary, "rows")
-    frame = extended(table.frame, results, as_layer=path is not None and path.suffix.lower() == ".gpkg")
+    as_layer = path is not None and path.suffix.lower() == ".gpkg"
+    frame = extended(own_columns(table), results, as_layer=as_layer)
     if table.geometry is not None:
         frame = frame.set_geometry(table.geometry)
     if path:

@@ -20,7 +20,7 @@ from silvarum.geo.grid import Bounds
 from silvarum.points.acquisitions import Acquisition
 from silvarum.points.las import LasFile
 from silvarum.points.survey import Survey
-from silvarum.tables.extend import with_input_columns
+from silvarum.tables.extend import own_columns, with_input_columns
 from silvarum.tables.units import first_column
 from silvarum.workflows.field_data import FieldData, check_overlap
 from silvarum.workflows.plot_positions import CONFIDENCE, MOVED, SHIFT, position_summary
@@ -53,7 +53,7 @@ class PlotTable:
         results = pd.concat(
             [head, self.field.totals.assign(**self.field.stated), *more, self.about, self.metrics], axis=1
         )
-        return with_input_columns(results, self.field.plots.table.frame)
+        return with_input_columns(results, own_columns(self.field.plots.table))
 
     def summary(self) -> dict[str, Any]:
         summary = {**self.field.summary(), "status": pd.Series(self.status).value_counts().to_dict()}
@@ -118,8 +118,8 @@ def plot_table(
             "plot_area_m2": np.where(
                 field.plots.is_prism, shapes.area * run.frame.xy_unit**2, field.plots.area_m2()
             ),
-            **({"cluster": table.text(cluster)} if cluster else {}),
-            "acquisition": table.text("acquisition") if table.has("acquisition") else names,
+            **({"cluster": table.classes(cluster)} if cluster else {}),
+            "acquisition": table.classes("acquisition") if table.has("acquisition") else names,
             "covered_share": measured["coverage"],
         }
     ).join(shifts)

@@ -15,11 +15,12 @@ import pandas as pd
 from silvarum.errors import InputError, listing
 from silvarum.learn.folds import spatial_blocks
 from silvarum.learn.variables import level_names
+from silvarum.tables.names import name_key
 from silvarum.tables.read import read_table
 from silvarum.tables.renames import check_renames
 from silvarum.tables.table import Table
 from silvarum.trees import borfit
-from silvarum.trees.species_lists import SpeciesList, name_key, tidy_species
+from silvarum.trees.species_lists import SpeciesList, tidy_species
 from silvarum.workflows.tree_clouds import TreeClouds
 from silvarum.workflows.tree_table import CLOUD, CODE, CODE_SHARE, FILE, ID
 
@@ -63,7 +64,7 @@ class Labels:
         rows = pd.DataFrame({CLOUD: _clouds_of(table, clouds), ID: ids.astype(np.int64)})
         rows["species"] = species[species != ""]
         if group:
-            rows["group"] = np.asarray(level_names(table.text(group)), object)
+            rows["group"] = np.asarray(level_names(table.classes(group)), object)
             table.refuse(rows["group"].isna().to_numpy(), group, "is empty; give every labelled tree a group")
         if table.has("genus"):
             rows["genus"] = tidy_species(table.text("genus"))
@@ -149,7 +150,8 @@ def _clouds_of(table: Table, clouds: TreeClouds) -> np.ndarray:
 
 
 def _path_words(name: str) -> list[str]:
-    return re.split(r"[\\/]", re.sub(r"(\.copc)?\.la[sz]$", "", name_key(name)))
+    stem = re.sub(r"(\.copc)?\.la[sz]$", "", name, flags=re.IGNORECASE)
+    return [name_key(word) for word in re.split(r"[\\/]", stem)]
 
 
 def named_codes(trees: pd.DataFrame, region: SpeciesList) -> np.ndarray:
@@ -168,7 +170,7 @@ def named_codes(trees: pd.DataFrame, region: SpeciesList) -> np.ndarray:
 def chosen_plots(names: list[str], plots: Sequence[str] | None) -> list[bool]:
     """Flag the files to learn from. By default: BorFIT's field plots, and files not named as its are."""
     numbers = [borfit.plot_number(name) for name in names]
-    asked = [name_key(plot) for plot in ([plots] if isinstance(plots, str) else plots or [])]
+    asked = [str(plot).strip().lower() for plot in ([plots] if isinstance(plots, str) else plots or [])]
     if "all" in asked:
         return [True] * len(names)
     if not all(plot.isdecimal() for plot in asked):

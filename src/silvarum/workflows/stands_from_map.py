@@ -23,6 +23,7 @@ from silvarum.geo.footprints import means_over
 from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import Raster, RasterFile
 from silvarum.geo.resample import resample
+from silvarum.tables.names import name_keys
 from silvarum.tables.units import first_column
 from silvarum.workflows.stand_table import COVERED_SHARE, EXTRAPOLATED, FOREST_SHARE
 
@@ -86,8 +87,8 @@ class MapPlots:
         observed, validated = table.numbers(target), table.has(f"{target}_cv")
         predicted = table.numbers(f"{target}_cv") if validated else self._read_map(raster, band)
         rows = np.isfinite(observed + predicted)
-        if table.has("status") and OK in table.text("status"):
-            rows &= table.text("status") == OK
+        if table.has("status") and OK in (status := name_keys(table.text("status"))):
+            rows &= status == OK
         if not rows.all():
             log.warning(
                 "%d of %d plots lack %s or a prediction, and are left out.", (~rows).sum(), len(rows), target
@@ -98,7 +99,7 @@ class MapPlots:
             independent_groups(read_clusters(table)[rows]),
             self.components().of(self.predictors[rows]).to_numpy(),
             float(np.median(shapely.area(self.shapes))) * unit**2,
-            table.text(fold)[rows] if fold and validated else None,
+            table.classes(fold)[rows] if fold and validated else None,
         )  # fmt: skip
         errors = MapErrors.fit(checks, calibrate=not validated)
         members = zones.members(centres)

@@ -15,6 +15,8 @@ from silvarum.area.model_assisted import TwoPhaseSample
 from silvarum.area.stand_estimates import UNDECLARED, StandFigures
 from silvarum.errors import InputError, listing, require_choice
 from silvarum.learn.variables import level_names
+from silvarum.tables.joins import with_ids_as_in
+from silvarum.tables.names import name_keys
 from silvarum.tables.table import Table
 from silvarum.tables.units import first_column
 
@@ -56,11 +58,14 @@ def read_sample(
     if np.isfinite(observed).sum() <= terms.shape[1] + 2:
         raise InputError(f"{table.name} has too few plots with {target} for {terms.shape[1]} predictors.")
     column = stand_id or first_column(table, "stand_id", "stand")
-    names = table.text(column) if column else np.full(len(table), "", object)
+    listed = None if means is None else _listed_stands(means, column)
+    names = np.full(len(table), "", object) if column is None else _stands_of(table, column, listed)
     ids = np.array(sorted(set(names) - {""}, key=lambda name: (len(name), name)), object)
     true_means = None
-    if means is not None:
-        ids, true_means = _true_means(means, column, list(terms.columns), ids)
+    if means is not None and listed is not None:
+        if absent := sorted(set(ids) - set(listed)):
+            raise InputError(f"{means.name} has no row for the stands {listing(absent)}. Add them.")
+        ids, true_means = _true_means(means, listed, list(terms.columns), by_stand=bool(column))
     x = np.column_stack([np.ones(len(table)), terms.to_numpy(float)])
     return PlotSample(table, observed, x, ids, pd.Index(ids).get_indexer(names), true_means)
 
@@ -138,7 +143,7 @@ def _terms(
     terms = pd.DataFrame(index=range(len(table)))
     for name in dict.fromkeys([*predictors, *categorical]):
         if name in categorical or not table.is_numeric(name):
-            classes = level_names(table.text(name, blank=False))
+            classes = level_names(table.classes(name, blank=False))
             unmeasured = ~classes.isin(classes[visited]) & visited.any()
             table.refuse(unmeasured, name, "is a class with no field plot; merge it with a similar class")
             terms = terms.join(pd.get_dummies(classes, prefix=name, drop_first=True))
@@ -147,15 +152,25 @@ def _terms(
     return terms
 
 
+def _listed_stands(means: Table, column: str | None) -> np.ndarray:
+    if not column and len(means) == 1:
+        return np.array([ALL], object)
+    key = first_column(means, *filter(None, [column, "stand_id", "stand"])) or means.frame.columns[0]
+    ids = means.text(key, blank=False)
+    means.refuse(pd.Series(ids).duplicated().to_numpy(), key, "is listed twice; keep one row")
+    return np.where(name_keys(ids) == ALL, ALL, ids)
+
+
+def _stands_of(plots: Table, column: str, listed: np.ndarray | None) -> np.ndarray:
+    """Each plot's stand, spelled as it is `listed`; empty for none."""
+    names = (plots if listed is None else with_ids_as_in(plots, column, listed)).text(column)
+    return np.where(name_keys(names) == "", "", names)
+
+
 def _true_means(
-    means: Table, column: str | None, terms: list[str], sampled: np.ndarray
+    means: Table, ids: np.ndarray, terms: list[str], *, by_stand: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The stands' ids, and their means with a last row for all: the row `all`, or the mean by area."""
-    key = first_column(means, *filter(None, [column, "stand_id"])) or means.frame.columns[0]
-    ids = means.text(key, blank=False) if column or len(means) > 1 else np.array([ALL], object)
-    means.refuse(pd.Series(ids).duplicated().to_numpy(), key, "is listed twice; keep one row")
-    if absent := sorted(set(sampled) - set(ids)):
-        raise InputError(f"{means.name} has no row for the stands {listing(absent)}. Add them.")
     values = np.column_stack([np.ones(len(means)), *(means.numbers(name, blank=False) for name in terms)])
     is_all = ids == ALL
     if is_all.any():
@@ -164,5 +179,5 @@ def _true_means(
         overall = np.average(values, axis=0, weights=means.numbers("area_ha", blank=False))
     else:
         overall = np.full(values.shape[1], np.nan)
-    keep = ~is_all & bool(column)
+    keep = ~is_all & by_stand
     return ids[keep], np.vstack([values[keep], overall])

@@ -16,7 +16,7 @@ from silvarum.stems.bucking import STUMP, buck, tree_totals
 from silvarum.stems.model import as_model
 from silvarum.stems.products import Products
 from silvarum.stems.standing import Standing, standing_trees
-from silvarum.tables.extend import extended
+from silvarum.tables.extend import extended, own_columns
 from silvarum.tables.renames import check_renames
 from silvarum.tables.table import Table
 from silvarum.tables.write import write_csv
@@ -86,7 +86,7 @@ def taper_logs(
     with serial_blas():
         logs = buck(profiles, assortment, stump, threads(workers, "Logs"))
     totals = pd.DataFrame({"predicted_volume_m3": profiles.volume(), **tree_totals(logs, profiles)})
-    trees = extended(standing.table.frame, totals)
+    trees = extended(own_columns(standing.table), totals)
     logs = _labelled(logs, standing.table)
     check_renames(column, [*standing.tables, assortment.table])
     if output is not None:

@@ -15,7 +15,7 @@ from silvarum.stems.biomass import Wood
 from silvarum.stems.model import as_model
 from silvarum.stems.profiles import Profiles
 from silvarum.stems.standing import Standing, standing_trees
-from silvarum.tables.extend import extended
+from silvarum.tables.extend import extended, own_columns
 from silvarum.tables.renames import check_renames
 from silvarum.tables.write import write_csv
 from silvarum.workflows.taper_options import require_sizes, serial_blas, with_bark
@@ -91,7 +91,7 @@ def taper_predict(
     if densities:
         added |= densities.masses(profiles.trees, added["predicted_volume_m3"])
     check_renames(column, [*standing.tables, *([densities.table] if densities else [])])
-    result = extended(standing.table.frame, pd.DataFrame(added))
+    result = extended(own_columns(standing.table), pd.DataFrame(added))
     if output is not None:
         with staged_file(output, [model, table, upper, wood]) as path:
             write_csv(result, path)

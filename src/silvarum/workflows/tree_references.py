@@ -123,9 +123,9 @@ class References:
         if areas is not None:
             plot = shapely.STRtree(areas).nearest(shapely.points(trees[["x", "y"]].to_numpy()))
         else:
-            plot = table.text(plot_column, blank=False) if plot_column else _clusters(trees)
-        names = table.text(plot_column) if plot_column else (plot + 1).astype(str)
-        groups = table.text(group_column, blank=False) if group_column else plot.astype(str)
+            plot = table.classes(plot_column, blank=False) if plot_column else _clusters(trees)
+        names = table.classes(plot_column) if plot_column else (plot + 1).astype(str)
+        groups = table.classes(group_column, blank=False) if group_column else plot.astype(str)
         return [
             MappedPlot(names[rows[0]], groups[rows[0]], self._reference(trees.iloc[rows], areas, key))
             for key, rows in trees.groupby(plot).indices.items()

@@ -16,7 +16,7 @@ from silvarum.area.tree_lists import TreeList
 from silvarum.errors import InputError
 from silvarum.learn.formulas import Formula
 from silvarum.stems.biomass import Wood
-from silvarum.stems.data import Trees, species_keys
+from silvarum.stems.data import Trees
 from silvarum.stems.forms import FitOptions
 from silvarum.stems.heights import fill_heights
 from silvarum.stems.model import TaperModel, as_model
@@ -24,6 +24,7 @@ from silvarum.stems.products import Products
 from silvarum.stems.read import read_stems
 from silvarum.stems.standing import FEWEST_HEIGHTS, standing_trees
 from silvarum.tables.cells import WORKBOOKS
+from silvarum.tables.names import name_keys
 from silvarum.tables.table import Table
 from silvarum.trees.dbh import BREAST_HEIGHT_M
 from silvarum.workflows.taper_fit import fit_stems
@@ -101,7 +102,7 @@ class Yields:
         """Without the wood densities, if they miss one of the `species` that trees will be given."""
         if self.wood is None or "" in self.wood.species:
             return self
-        if set(species_keys(np.array(species, object))) <= set(self.wood.species):
+        if set(name_keys(np.array(species, object))) <= set(self.wood.species):
             return self
         log.warning("%s has no row for species 'other', so single trees get no carbon.", self.wood.source)
         return replace(self, wood=None)

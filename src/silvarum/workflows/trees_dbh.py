@@ -18,6 +18,7 @@ from silvarum.geo.vectors import in_crs, write_layer
 from silvarum.learn.folds import spatial_blocks
 from silvarum.learn.intervals import check_level
 from silvarum.outputs import staged_file
+from silvarum.tables.extend import own_columns
 from silvarum.tables.positions import read_positions
 from silvarum.tables.read import read_table
 from silvarum.tables.renames import check_renames
@@ -160,10 +161,10 @@ def _diameters(table: Table) -> np.ndarray:
 def _groups(table: Table, group: str | None, otherwise: np.ndarray) -> np.ndarray:
     """The first kind of group that there are several of."""
     if group:
-        return table.text(group, blank=False)
+        return table.classes(group, blank=False)
     for name in ("site", "cluster", "group", "plot_id", "plot"):
-        if first_column(table, name) and len(set(table.text(name))) > 2:
-            return table.text(name)
+        if first_column(table, name) and len(set(table.classes(name))) > 2:
+            return table.classes(name)
     return otherwise if len(set(otherwise)) > 2 else np.arange(len(table))
 
 
@@ -211,7 +212,8 @@ def _usable(trees: pd.DataFrame, dbh: np.ndarray, groups: np.ndarray, counts: di
 
 def _applied(model: DbhModel, table: Table, level: float) -> pd.DataFrame:
     predicted = model.predict(_sizes(table), level)
-    result = table.frame.assign(**{name: column.round(5).to_numpy() for name, column in predicted.items()})
+    added = {name: column.round(5).to_numpy() for name, column in predicted.items()}
+    result = own_columns(table).assign(**added)
     return result if table.geometry is None else gpd.GeoDataFrame(result, geometry=table.geometry)
 
 
