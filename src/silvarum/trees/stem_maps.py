@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from silvarum.kernels import kernel
 
@@ -43,30 +43,30 @@ def best_shift(stems: np.ndarray, dbh_cm: np.ndarray, tops: np.ndarray, tops_m2:
     steps = np.arange(-REACH_M, REACH_M + _STEP_M, _STEP_M)
     shifts = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
     shifts = shifts[np.hypot(*shifts.T) <= REACH_M]
-    distance = _distances(*(np.ascontiguousarray(each, float) for each in (stems[largest], shifts.T, tops)))
-    lean = np.array(_LEANS_M)[:, None, None]
-    nearness = np.exp(-0.5 * (distance / lean) ** 2) / (2 * np.pi * lean**2)
-    evidence = logsumexp(np.log(1 - seen + seen * nearness / tops_m2).sum(axis=2), axis=0, b=1 / len(lean))
+    places = (np.ascontiguousarray(each, float) for each in (stems[largest], shifts.T, tops))
+    squares, evidence = _squared_distances(*places), 0.0
+    for lean in _LEANS_M:
+        peak = seen / (2 * np.pi * lean**2 * tops_m2)
+        nearness = np.exp((squares * np.float32(-0.5 / lean**2)).clip(-50))
+        evidence += np.prod(1 - seen[:, None] + peak[:, None] * nearness, axis=0) / len(_LEANS_M)
     prior = softmax(-0.5 * (shifts**2).sum(axis=1) / _GNSS_ERROR_M**2)
-    belief = softmax(np.append(evidence + np.log(prior), np.log(_UNRELATED)))[:-1]
+    belief = softmax(np.append(np.log(evidence * prior), np.log(_UNRELATED)))[:-1]
     near = np.hypot(*(shifts - shifts[belief.argmax()]).T) <= _NEAR_M
     east, north = np.average(shifts[near], axis=0, weights=belief[near]).round(2)
     return Shift(east, north, round(belief[near].sum(), 3))
 
 
 @kernel
-def _distances(stems: np.ndarray, shifts: np.ndarray, tops: np.ndarray) -> np.ndarray:
-    """Shifts x stems, to the nearest top; `shifts` is (2, n). With so few tops, a k-d tree is slower."""
-    found = np.empty((shifts.shape[1], len(stems)))
+def _squared_distances(stems: np.ndarray, shifts: np.ndarray, tops: np.ndarray) -> np.ndarray:
+    """Stems x shifts, to the nearest top; `shifts` is (2, n). With so few tops, a k-d tree is slower."""
+    found = np.full((len(stems), shifts.shape[1]), np.inf, np.float32)
     for stem in range(len(stems)):
         x, y = stems[stem, 0], stems[stem, 1]
         unshifted = np.hypot(tops[:, 0] - x, tops[:, 1] - y)
-        squared = np.full(shifts.shape[1], np.inf)
+        squared = found[stem]
         for top in np.flatnonzero(unshifted <= unshifted.min() + 2 * REACH_M):
             top_x, top_y = tops[top, 0], tops[top, 1]
             for shift in range(len(squared)):
                 east, north = shifts[0, shift] + x - top_x, shifts[1, shift] + y - top_y
-                squared[shift] = min(squared[shift], east * east + north * north)
-        for shift in range(len(squared)):
-            found[shift, stem] = np.sqrt(squared[shift])
+                squared[shift] = min(squared[shift], np.float32(east * east + north * north))
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -22,6 +23,7 @@ from silvarum.geo.grid import Grid, padded, within
 from silvarum.points.cloud import Cloud
 
 _COVERAGE_PIXEL = 4.0  # metres: at 0.5 points/m², hardly any is empty by chance
+_MOST_AT_ONCE = 32  # each plot searches the points of all that are measured with it
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,7 @@ class PlotMetrics:
 
     def __call__(self, cloud: Cloud, view: View) -> Arrays:
         plots = np.flatnonzero(within(view.bounds, *self.places))
-        rows = [self._row(cloud, plot) for plot in plots.tolist()]
-        return {"plots": plots, "values": np.array(rows)} if rows else {}
+        return {"plots": plots, "values": self._rows(cloud, plots)} if len(plots) else {}
 
     def table(self, stored: Stored) -> pd.DataFrame:
         """A row for each plot: `points`, `coverage` (the share of it that has points), and the metrics."""
@@ -67,20 +68,51 @@ class PlotMetrics:
             values[result["plots"]] = result["values"]
         return pd.DataFrame(values, columns=[*self.leading, *self.metrics.names]).astype({"points": int})
 
-    def _row(self, cloud: Cloud, plot: int) -> np.ndarray:
-        return self._measure(cloud, shapely.from_wkb(self.shapes[plot]))
+    def _rows(self, cloud: Cloud, plots: np.ndarray) -> np.ndarray:
+        shapes = shapely.from_wkb(self.shapes[plots])
+        return self._measure([points_in(cloud, shape) for shape in shapes], shapes)
 
-    def _measure(self, cloud: Cloud, shape: shapely.Geometry) -> np.ndarray:
-        shapely.prepare(shape)
-        group_at = partial(_group_at, shape)
-        near = cloud.take(np.flatnonzero(within(padded(shape.bounds, 0.001), cloud.x, cloud.y)))
-        points = near.take(group_at(near.x, near.y) == 0)
-        grid = Grid.covering(shape.bounds, _COVERAGE_PIXEL).padded(1)
-        pixels = np.flatnonzero(group_at(*np.meshgrid(*grid.centres())) == 0)
-        seen = np.isin(pixels, cell_numbers(grid, points.x, points.y))
-        coverage = seen.mean() if len(pixels) else float(len(points) > 0)
-        return np.array([len(points), coverage, *self.metrics(points, group_at, 1)[:, 0]])
+    def _measure(self, clouds: Sequence[Cloud], shapes: np.ndarray) -> np.ndarray:
+        """From each shape's own points. A call costs as much for many plots as for one, if they lie apart."""
+        values = np.empty((len(shapes), len(self.metrics.names)))
+        for apart in _sets_apart(shapes):
+            together = Cloud.join([clouds[plot] for plot in apart])
+            values[apart] = self.metrics(together, partial(_group_at, shapes[apart]), len(apart)).T
+        return np.column_stack([[*map(len, clouds)], [*map(coverage, clouds, shapes)], values])
 
 
-def _group_at(shape: shapely.Geometry, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return shapely.intersects_xy(shape, x, y) - np.int32(1)
+def points_in(cloud: Cloud, shape: shapely.Geometry) -> Cloud:
+    return cloud.take(_inside(shape, cloud.x, cloud.y))
+
+
+def coverage(points: Cloud, shape: shapely.Geometry) -> float:
+    """The share of a shape that its `points` cover."""
+    grid = Grid.covering(shape.bounds, _COVERAGE_PIXEL).padded(1)
+    pixels = np.flatnonzero(shapely.intersects_xy(shape, *np.meshgrid(*grid.centres())))
+    seen = np.isin(pixels, cell_numbers(grid, points.x, points.y))
+    return seen.mean() if len(pixels) else float(len(points) > 0)
+
+
+def _inside(shape: shapely.Geometry, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    shapely.prepare(shape)
+    near = np.flatnonzero(within(padded(shape.bounds, 0.001), x, y))
+    return near[shapely.intersects_xy(shape, x[near], y[near])]
+
+
+def _group_at(shapes: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    groups = np.full(len(x), -1, np.int32)
+    for group, shape in enumerate(shapes):
+        groups[_inside(shape, x, y)] = group
+    return groups
+
+
+def _sets_apart(shapes: np.ndarray) -> Iterator[np.ndarray]:
+    """The shapes' positions, in sets within which no two shapes meet."""
+    tree, waiting = shapely.STRtree(shapes), np.ones(len(shapes), bool)
+    while waiting.any():
+        chosen, free = [], waiting.copy()
+        while free.any() and len(chosen) < _MOST_AT_ONCE:
+            chosen.append(int(free.argmax()))
+            free[chosen[-1]] = free[tree.query(shapes[chosen[-1]])] = False
+        waiting[chosen] = False
+        yield np.array(chosen)

@@ -19,7 +19,7 @@ from silvarum.points.cloud import Cloud
 from silvarum.trees.stem_maps import REACH_M, SURE, Shift, best_shift
 from silvarum.trees.tops import LocalMaxima
 from silvarum.workflows.field_data import FieldData
-from silvarum.workflows.plot_metrics import PlotMetrics
+from silvarum.workflows.plot_metrics import PlotMetrics, coverage, points_in
 
 SHIFT = ["shift_east_m", "shift_north_m"]
 CONFIDENCE, MOVED = "shift_confidence", "moved"
@@ -46,22 +46,18 @@ class MappedPlots(PlotMetrics):
     def fields(self) -> tuple[str, ...]:
         return *super().fields, "height"
 
-    def _row(self, cloud: Cloud, plot: int) -> np.ndarray:
-        shape = shapely.from_wkb(self.shapes[plot])
-        near = cloud.take(within(padded(shape.bounds, REACH_M + _TOPS.buffer), cloud.x, cloud.y))
-        shift, measured, moved = self._shift(near, shape, plot), self._measure(near, shape), False
-        if (
-            self.may_move
-            and shift.confidence >= SURE
-            and np.hypot(shift.east_m, shift.north_m) >= _LEAST_MOVE_M
-        ):
-            there = shapely.transform(shape, lambda points: np.add(points, [shift.east_m, shift.north_m]))
-            again = self._measure(near, there)
-            # A cloud that ends at the plot's edge has nothing in the part that a move would add.
-            has_points = _density(near, there - shape) >= _LEAST_DENSITY * _density(near, shape)
-            if moved := has_points and again[1] >= measured[1] - _MOST_LOSS:
-                measured = again
-        return np.r_[measured[:2], astuple(shift), moved, measured[2:]]
+    def _rows(self, cloud: Cloud, plots: np.ndarray) -> np.ndarray:
+        shapes, clouds, positions = shapely.from_wkb(self.shapes[plots]), [], []
+        for place, (plot, shape) in enumerate(zip(plots, shapes, strict=True)):
+            reached = padded(shape.bounds, REACH_M + _TOPS.buffer)
+            near = cloud.take(np.flatnonzero(within(reached, cloud.x, cloud.y)))
+            shift = self._shift(near, shape, plot)
+            there = _moved(near, shape, shift) if self.may_move else None
+            shapes[place] = shape if there is None else there
+            clouds.append(points_in(near, shapes[place]))
+            positions.append([*astuple(shift), there is not None])
+        measured = self._measure(clouds, shapes)
+        return np.column_stack([measured[:, :2], positions, measured[:, 2:]])
 
     def _shift(self, near: Cloud, shape: shapely.Geometry, plot: int) -> Shift:
         stems = self.stems[slice(*np.searchsorted(self.stems[:, 0], [plot, plot + 1]))]
@@ -95,8 +91,19 @@ def position_summary(about: pd.DataFrame) -> dict[str, float]:
     }
 
 
+def _moved(near: Cloud, shape: shapely.Geometry, shift: Shift) -> shapely.Geometry | None:
+    """The shifted shape, if the shift is sure and the cloud covers it there."""
+    if shift.confidence < SURE or np.hypot(shift.east_m, shift.north_m) < _LEAST_MOVE_M:
+        return None
+    there = shapely.transform(shape, lambda points: np.add(points, [shift.east_m, shift.north_m]))
+    # A cloud that ends at the plot's edge has nothing in the part that a move would add.
+    has_points = _density(near, there - shape) >= _LEAST_DENSITY * _density(near, shape)
+    before, after = (coverage(points_in(near, each), each) for each in (shape, there))
+    return there if has_points and after >= before - _MOST_LOSS else None
+
+
 def _density(cloud: Cloud, shape: shapely.Geometry) -> float:
-    return np.count_nonzero(shapely.intersects_xy(shape, cloud.x, cloud.y)) / shape.area
+    return len(points_in(cloud, shape)) / shape.area
 
 
 def _area_m2(cloud: Cloud) -> float:
