@@ -120,11 +120,12 @@ class Record:
 
 
 @contextmanager
-def open_record(output: Path) -> Iterator[Record]:
+def open_record(output: Path, resumable: bool = True) -> Iterator[Record]:
     """Take an output folder for one run, and clear what a killed run left half done."""
     folder, created, empty = output / FOLDER, not output.exists(), False
+    place = folder / "run.sqlite" if resumable else ":memory:"  # which spares waits for the disk
     try:
-        with taking(folder, output), closing(sqlite3.connect(folder / "run.sqlite")) as database:
+        with taking(folder, output), closing(sqlite3.connect(place)) as database:
             record = _prepared(folder, database)
             try:
                 yield record

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import BinaryIO
 
 import laspy
@@ -23,6 +23,7 @@ from silvarum.points.remote import file_name, open_source, public_name, size_and
 
 COPC = b"copc"
 _MOST_AT_ONCE = 100_000_000  # points in a chunk, or in an early LAZ file: neither can be read in parts
+_held: dict[LasFile, Callable[[], np.ndarray]] = {}  # see `decoded_once`
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +113,17 @@ class LasFile:
         `verify` tests every compressed chunk for damage, not only those that look damaged.
         """
         header, point_format = _described(self)
+        if not verify and (whole := _held.get(self)):
+            records = whole()[part.first : part.first + part.count].copy()
+        else:
+            records = self._records(part, fields, parallel, verify)
+        scales, offsets = np.array(header.scales), np.array(header.offsets)
+        return laspy.ScaleAwarePointRecord(records, point_format, scales, offsets)
+
+    def _records(
+        self, part: Range, fields: Collection[str] | None, parallel: bool, verify: bool
+    ) -> np.ndarray:
+        header, point_format = _described(self)
         records = np.empty(part.count, point_format.dtype())
         with self.opened() as file:
             if not header.laszip:
@@ -128,8 +140,11 @@ class LasFile:
                     chunks.verify(header, data, part.chunks, records)
             else:
                 records = chunks.decode_early(header, file, verify)
-        scales, offsets = np.array(header.scales), np.array(header.offsets)
-        return laspy.ScaleAwarePointRecord(records, point_format, scales, offsets)
+        return records
+
+    def _all_records(self, parallel: bool) -> np.ndarray:
+        parts = [self._records(part, None, parallel, verify=False) for part in self.ranges(self.count)]
+        return np.concatenate(parts)
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
@@ -149,6 +164,21 @@ class LasFile:
             raise BadFile(
                 self.source, f"is corrupt: its chunk table does not match its {self.count:,} points"
             )
+
+
+@contextmanager
+def decoded_once(files: Iterable[LasFile], parallel: bool) -> Iterator[None]:
+    """Within the block, the first read of each file decodes all of it, and later ones copy from that.
+
+    It suits small files, whose samples cost as much as the work on them.
+    """
+    added = {file: cache(partial(file._all_records, parallel)) for file in files if file not in _held}
+    _held.update(added)
+    try:
+        yield
+    finally:
+        for file in added:
+            _held.pop(file, None)
 
 
 @lru_cache(maxsize=64)

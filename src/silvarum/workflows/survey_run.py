@@ -167,7 +167,7 @@ def survey_run(
         resources = stack.enter_context(
             Resources.given(options.workers, options.memory, options.scheduler).connected()
         )
-        record = stack.enter_context(open_record(folder.path))
+        record = stack.enter_context(open_record(folder.path, resumable=not folder.is_temporary))
         stale = list(replaces)
         with staged_folder(folder.path, [*sources, options.dtm, options.area, *inputs], stale) as stage:
             run = SurveyRun(survey, options, resources, folder, stage, record, area)

@@ -7,18 +7,19 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import laspy
 import numpy as np
 
-from silvarum.engine.resources import Resources
+from silvarum.engine.resources import LIBRARIES_BYTES, Resources
 from silvarum.errors import InputError, listing, require_choice
 from silvarum.geo.crs import Frame
 from silvarum.outputs import PathLike
 from silvarum.points.cloud import HIGH_NOISE, LOW_NOISE, Cloud
-from silvarum.points.las import LasFile
+from silvarum.points.las import LasFile, decoded_once
 from silvarum.points.survey import Survey, point_sources
 from silvarum.trees import borfit
 from silvarum.trees.labelled import Floor, IdField, floor_of, made_from_positions
@@ -87,7 +88,8 @@ class TreeClouds:
         if len(self.clouds) == 1 or largest > _SMALL_CLOUD or self.clouds[0].options.scheduler is not None:
             return map(function, self.clouds)
         single = [replace(cloud, options=replace(cloud.options, workers=1)) for cloud in self.clouds]
-        return self.resources.map(function, single, label=label, bytes_each=largest * _BYTES_A_POINT)
+        work = partial(_in_memory, function, parallel=self.resources.workers > 1)
+        return self.resources.map(work, single, label=label, bytes_each=largest * _BYTES_A_POINT)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -130,6 +132,8 @@ class Labelling:
             filled = [file for file in files if file.count]
             if not filled:
                 raise InputError(f"{files[0]} holds no points.")
+            if options.scheduler is None and _are_small(filled, resources):
+                stack.enter_context(decoded_once(filled, parallel=resources.workers > 1))
             field = self.tree_field or _usual_field(filled[0])
             is_survey = self.layout == "survey" or (
                 self.layout == "auto" and _is_survey(filled, field, options)
@@ -167,6 +171,16 @@ class Labelling:
         return TreeCloud(
             survey.files, tuple(names[file] for file in files), frame, field, floor, shared, settled
         )
+
+
+def _in_memory(function: Callable[[TreeCloud], Result], cloud: TreeCloud, parallel: bool) -> Result:
+    with decoded_once(cloud.files, parallel):
+        return function(cloud)
+
+
+def _are_small(files: list[LasFile], resources: Resources) -> bool:
+    room = (resources.memory - LIBRARIES_BYTES) // _BYTES_A_POINT
+    return sum(file.count for file in files) <= min(_SMALL_CLOUD, room)
 
 
 def fields_of(file: LasFile) -> dict[str, str]:
