@@ -10,7 +10,6 @@ from silvarum.points.cloud import Cloud
 from silvarum.trees.alpha_shape import AlphaShape
 from silvarum.trees.labelled import IdField, floor_of
 from silvarum.trees.neighbours import with_neighbours
-from silvarum.trees.strays import stray_points
 from silvarum.trees.variables import RGB, describe_trees
 
 CUBE = np.mgrid[:7, :7, :7].reshape(3, -1).T * 0.5
@@ -97,12 +96,6 @@ def test_variables_ignore_order_compass_and_colour_depth(plots):
 def test_no_trees_give_the_same_columns():
     cloud = Cloud(dict(zip("xyz", CUBE.T, strict=True)))
     assert list(describe_trees(cloud, np.zeros(len(cloud), int)).columns) == list(one_tree(CUBE).index)
-
-
-def test_a_clump_beside_a_crown_is_stray_but_stem_returns_are_not():
-    crown = np.random.default_rng(0).uniform(-1, 1, (600, 3)) + np.array([0, 0, 10])
-    flags = stray_points(np.r_[crown, [[0, 0, 2], [0, 0, 5], [4, 0, 10], [4.1, 0, 10], [0, 0, 15]]])
-    assert np.flatnonzero(flags).tolist() == [602, 603, 604]
 
 
 def test_missing_ids_of_other_tools_are_no_tree():

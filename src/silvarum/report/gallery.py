@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import base64
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
 
-from silvarum.report.figures import GREEN, literal
 from silvarum.report.page import Page
+from silvarum.report.sketch import RED, Sketch, greens
 from silvarum.trees.alpha_shape import AlphaShape
 from silvarum.trees.structure import CrownTriangle
 
-_COLUMNS, _TREES_A_SHEET = 4, 16
-_CELL_WIDTH, _CELL_HEIGHT = 1.3, 1.3  # in heights of a picture
-_MOST_DOTS = 3_000
-_STRAY = "#d7191c"
+_PORTRAIT_PIXELS, _SHAPE_PIXELS = (244, 230), (500, 460)  # four, and two, fill the page's width
+_MOST_DOTS = 10_000
+_LIGHT = np.array([-1.0, -1, 1]) / np.sqrt(3)  # from high in the south-west
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,67 +25,74 @@ class Portrait:
     strays: np.ndarray
 
 
+class GalleryPage(Page):
+    template = "gallery.html"
+
+    def pictures(self, captioned: Iterable[tuple[str, Sketch]]) -> None:
+        """Add pictures that flow in rows."""
+        pictures = [(caption, base64.b64encode(sketch.png()).decode()) for caption, sketch in captioned]
+        self.parts.append({"kind": "pictures", "pictures": pictures})
+
+
 def gallery_page(name: str, portraits: Sequence[Portrait], shapes: int) -> Page:
     """Trees with stray points come first. The `shapes` with most points also get their alpha shape."""
-    page = Page(f"Trees of {name}")
+    page = GalleryPage(f"Trees of {name}")
     flagged = [each for each in portraits if each.strays.any()]
     page.text(
         f"{len(portraits):,} trees, each from the south (left) and the east (right), scaled to fit. "
-        f"Nearer points are darker. {len(flagged):,} trees have stray points, shown in red."
+        "Lines mark metres above the lowest point, and nearer points are darker. "
+        f"{len(flagged):,} trees have stray points, shown in red."
     )
     clean = [each for each in portraits if not each.strays.any()]
     for heading, trees in (("With stray points", flagged), ("Without stray points", clean)):
         if trees:
             page.heading(heading)
-        for start in range(0, len(trees), _TREES_A_SHEET):
-            sheet = trees[start : start + _TREES_A_SHEET]
-            page.figure(_sheet(sheet), "; ".join(each.title for each in sheet))
+            page.pictures((each.title, _two_sides(each)) for each in trees)
     if largest := sorted(clean or flagged, key=lambda each: -len(each.points))[:shapes]:
         page.heading("Alpha shapes and crown triangles")
-        for each in largest:
-            page.figure(shape_figure(each.points), each.title)
+        page.text("The shape (α = 1 m) is seen from the south, and the triangle across the widest slice.")
+        page.pictures(map(_shape_and_triangle, largest))
     return page
 
 
-def _sheet(portraits: Sequence[Portrait]) -> Figure:
-    """One set of axes holds every view, which is many times quicker than one each."""
-    rows = -(-len(portraits) // _COLUMNS)
-    figure = Figure(figsize=(8.4, 8.4 / _COLUMNS * rows))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, _COLUMNS * _CELL_WIDTH), ylim=(-rows * _CELL_HEIGHT, 0))
-    axes.axis("off")
-    for place, tree in enumerate(portraits):
-        left, bottom = place % _COLUMNS * _CELL_WIDTH, -(place // _COLUMNS + 1) * _CELL_HEIGHT + 0.06
-        low, size = tree.points.min(axis=0), np.ptp(tree.points, axis=0)
-        scale = 1 / max(size[2], size[:2].max() / (0.45 * _CELL_WIDTH), 0.1)
-        x, y, z = ((tree.points - low - size * [0.5, 0.5, 0]) * scale).T
-        across = np.concatenate([x + 0.27 * _CELL_WIDTH, y + 0.73 * _CELL_WIDTH]) + left
-        up, nearness, strays = np.tile(z + bottom, 2), np.concatenate([-y, x]), np.tile(tree.strays, 2)
-        order = np.argsort(nearness)[:: len(z) // _MOST_DOTS + 1]
-        dot = float(np.clip(60 / len(z) ** 0.5, 1.2, 3))
-        for shade, layer in zip((0.4, 0.65, 0.95), np.array_split(order, 3), strict=True):
-            axes.plot(across[layer], up[layer], "o", ms=dot, mew=0, color=colormaps["Greens"](shade))
-        axes.plot(across[strays], up[strays], "o", ms=4, mew=0, color=_STRAY)
-        axes.text(left + _CELL_WIDTH / 2, bottom + 1.06, literal(tree.title), ha="center", fontsize=7)
-    return figure
+def _two_sides(tree: Portrait) -> Sketch:
+    south, east = tree.points[:, [0, 2]], tree.points[:, [1, 2]]
+    sketch = Sketch(*_PORTRAIT_PIXELS, south, east)
+    pixels = np.array([sketch.views[0].pixels(south), sketch.views[1].pixels(east)])
+    colours = np.array([greens(-tree.points[:, 1]), greens(tree.points[:, 0])])
+    some, radius = _some_of(tree.points), 2 if len(tree.points) < 1000 else 1
+    sketch.dots(pixels[:, some].reshape(-1, 2), colours[:, some].ravel(), radius)
+    if tree.strays.any():
+        sketch.dots(pixels[:, tree.strays].reshape(-1, 2), RED, 3)
+    return sketch
 
 
-def shape_figure(points: np.ndarray) -> Figure:
-    """A tree's alpha shape, and its crown triangle, from `local_points`."""
+def _shape_and_triangle(tree: Portrait) -> tuple[str, Sketch]:
+    points = tree.points
     shape, triangle = AlphaShape.of(points), CrownTriangle.of(points)
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
-    solid, side = figure.add_subplot(1, 2, 1, projection="3d"), figure.add_subplot(1, 2, 2)
-    shown = points[:: len(points) // _MOST_DOTS + 1]
-    solid.plot(*shown.T, "o", ms=1, mew=0, color="0.3")
-    if len(faces := shape.surface):
-        solid.plot_trisurf(*points.T, triangles=faces, color="#6fb98a", linewidth=0)
-    solid.set_box_aspect(np.ptp(points, axis=0) + 0.5)
-    solid.locator_params(nbins=3)
-    solid.set_title(f"Alpha shape (α = 1 m): {shape.volume:.1f} m³", fontsize=10)
-    side.plot(triangle.along(shown), shown[:, 2], "o", ms=2, mew=0, color=GREEN)
-    corners = [0, triangle.width, triangle.top_along], [triangle.base, triangle.base, triangle.top]
-    side.fill(*corners, fill=False, edgecolor=_STRAY, zorder=3)
-    side.set(aspect="equal", xlabel="Along the widest slice (m)", ylabel="Above the lowest point (m)")
-    side.set_title(
-        f"{triangle.width:.1f} m wide at {triangle.base:.1f} m; {triangle.top_angle:.0f}°", fontsize=10
+    south, across = points[:, [0, 2]], np.column_stack([triangle.along(points), points[:, 2]])
+    sketch, some = Sketch(*_SHAPE_PIXELS, south, across), _some_of(points)
+    left, right = sketch.views
+    sketch.dots(left.pixels(south[some]), greens(-points[some, 1]), 1)
+    if len(faces := points[shape.surface]):
+        faces = faces[np.argsort(-faces[..., 1].mean(axis=1))]
+        sketch.faces(left.pixels(faces[..., [0, 2]]), greens(-_lighting(faces)))
+    nearness = points[some, :2] @ [triangle.direction[1], -triangle.direction[0]]
+    sketch.dots(right.pixels(across[some]), greens(nearness), 2 if len(points) < 3000 else 1)
+    corners = [[0, triangle.base], [triangle.width, triangle.base], [triangle.top_along, triangle.top]]
+    sketch.outline(right.pixels(np.array(corners)), RED)
+    caption = (
+        f"{tree.title}: {shape.volume:.1f} m³; {triangle.width:.1f} m wide at {triangle.base:.1f} m; "
+        f"top angle {triangle.top_angle:.0f}°"
     )
-    return figure
+    return caption, sketch
+
+
+def _some_of(points: np.ndarray) -> slice:
+    return slice(None, None, len(points) // _MOST_DOTS + 1)
+
+
+def _lighting(faces: np.ndarray) -> np.ndarray:
+    """How squarely the light falls on each triangle's southern side."""
+    normals = np.cross(faces[:, 1] - faces[:, 0], faces[:, 2] - faces[:, 0])
+    return normals @ _LIGHT * -np.sign(normals[:, 1]) / (np.linalg.norm(normals, axis=1) + 1e-12)

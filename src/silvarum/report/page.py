@@ -5,12 +5,14 @@ from __future__ import annotations
 import base64
 import io
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("silvarum.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True

@@ -48,8 +48,9 @@ class AlphaShape:
     def surface(self) -> np.ndarray:
         """The triangles that belong to only one tetrahedron, as rows of three positions."""
         faces = np.sort(self.tetrahedra[:, _FACES].reshape(-1, 3), axis=1)
-        distinct, counts = np.unique(faces, axis=0, return_counts=True)
-        return distinct[counts == 1]
+        faces = faces[np.lexsort(faces.T)]
+        twins = (faces[1:] == faces[:-1]).all(axis=1)
+        return np.delete(faces, np.add.outer(np.flatnonzero(twins), [0, 1]), axis=0)
 
 
 def _insertion_order(points: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -77,7 +77,8 @@ def trees_gallery(
     region
         A species list that names the codes in a `Species` field: northwest-america, yakutia, or a table.
     gap
-        Small clumps over this many metres from their tree are stray. By default 1, or more in sparse clouds.
+        Small clumps over this many metres from their tree are stray, unless beneath its crown. By default 1,
+        or more in sparse clouds.
     shapes
         How many trees of each plot to draw with their alpha shape and crown triangle.
     most
@@ -99,7 +100,7 @@ def trees_gallery(
             _check(cloud, folder.path if copies else None)
         with staged_folder(folder.path, [*clouds.given, region]) as stage:
             drawing = _Drawing(stage, species, gap, shapes, most, copies)
-            trees = pd.concat([drawing.of(cloud) for cloud in clouds.clouds], ignore_index=True)
+            trees = pd.concat(clouds.map(drawing.of, "Drawing trees"), ignore_index=True)
             if trees.empty:
                 raise InputError(f"There is no tree in the field '{clouds.field}'. Check --tree-field.")
             write_csv(trees, stage / TABLE)
