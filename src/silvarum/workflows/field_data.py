@@ -33,50 +33,6 @@ log = logging.getLogger(__name__)
 MISSING_DBH = "missing DBH"
 _PRISM_RADIUS_M = (8.0, 20.0)
 
-FIELD_HELP = """
-plots
-    Field plots, as CSV, Excel or a layer: plot_id, x, y (or lon, lat) and radius_m.
-trees
-    The tree list: plot_id, dbh_cm, and any of species, height_m, status, distance_m, tally, volume_m3.
-    Without it, the plots' own basal_area_m2_ha, stems_ha and volume_m3_ha are used.
-plots_crs
-    The CRS of the plots' coordinates, where it is not that of the other input.
-plots_sheet
-    The sheet or layer that holds the plots.
-trees_sheet
-    The sheet that holds the trees.
-column
-    Another name for a column, as OURS=THEIRS. Repeat it for several.
-radius
-    The radius in metres of plots that have no size in their table.
-side
-    The side in metres of square plots.
-baf
-    The basal-area factor of prism plots, in m²/ha.
-nested
-    An inner circle, as DBH=RADIUS: 10=4 means that trees under 10 cm were measured within 4 m.
-along_slope
-    Sizes and distances were measured along the slope, which is in slope_deg or slope_percent.
-min_dbh
-    Leave out trees thinner than this, in cm.
-alive
-    The status codes that count as alive, with commas between. An empty cell is called blank.
-missing_dbh
-    For a live tree with no DBH: leave its plot's totals blank, or skip the tree.
-"""
-SCREEN_HELP = """
-flight_date
-    The date or year of the flight, for plots that have no flight_date column.
-max_years
-    Leave out plots whose date is more years than this from the flight.
-min_stand_height
-    Leave out plots whose stand_height_m is under this.
-max_position_error
-    Leave out plots whose position_error_m is over this.
-keep_positions
-    Leave plots where they were recorded, even where a stem map shows them to be elsewhere.
-"""
-
 
 @dataclass(frozen=True, eq=False)
 class FieldData:

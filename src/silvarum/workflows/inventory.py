@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import geopandas as gpd
 import pandas as pd
 
-from silvarum.area.cruise import Cruise, nested_circles
 from silvarum.area.estimators import Recipe
-from silvarum.area.screens import Screens
 from silvarum.canopy.metrics import METRICS, MetricSet
 from silvarum.errors import InputError
 from silvarum.outputs import protect_inputs, write_json
 from silvarum.tables.renames import check_renames
 from silvarum.workflows import inventory_inputs as given
 from silvarum.workflows import inventory_outputs as outputs
-from silvarum.workflows.field_data import FIELD_HELP, SCREEN_HELP, load_field_data
+from silvarum.workflows.field_options import FIELD_HELP, POSITION_HELP, FieldOptions
 from silvarum.workflows.inventory_chain import CHAIN_HELP, Chain, given_tree_models
 from silvarum.workflows.inventory_handover import chain_summary, write_chain
 from silvarum.workflows.inventory_saved import path_of
@@ -26,6 +24,7 @@ from silvarum.workflows.inventory_settings import Inputs, Intensity, Settings
 from silvarum.workflows.inventory_steps import run_inventory
 from silvarum.workflows.maps import DEFAULT_PRODUCTS, Maps
 from silvarum.workflows.measure import Measured
+from silvarum.workflows.option_groups import split_off
 from silvarum.workflows.plot_table import PLOT_METRICS
 from silvarum.workflows.project_runs import runs_projects
 from silvarum.workflows.shared_help import with_help
@@ -35,14 +34,12 @@ from silvarum.workflows.tree_yields import VOLUME_HELP, Yields
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
-        CrsSource,
         MetricNames,
         ModelSource,
         Names,
         OutputPath,
         PointSource,
         RasterSources,
-        Renames,
         TableSource,
         VectorSource,
     )
@@ -59,8 +56,8 @@ class Inventory(Measured):
 
 
 @runs_projects
-@survey_command()
-@with_help(FIELD_HELP, VOLUME_HELP, CHAIN_HELP, SCREEN_HELP)
+@survey_command(groups=[FieldOptions])
+@with_help(FIELD_HELP, VOLUME_HELP, CHAIN_HELP, POSITION_HELP)
 def inventory(
     points: PointSource,
     *,
@@ -78,22 +75,6 @@ def inventory(
     log_products: TableSource | None = None,
     wood: TableSource | None = None,
     stand_id: str | None = None,
-    column: Renames | None = None,
-    plots_crs: CrsSource | None = None,
-    plots_sheet: str | None = None,
-    trees_sheet: str | None = None,
-    radius: float | None = None,
-    side: float | None = None,
-    baf: float | None = None,
-    nested: Renames | None = None,
-    along_slope: bool = False,
-    min_dbh: float = 0.0,
-    alive: Names | None = None,
-    missing_dbh: Literal["blank", "skip"] = "blank",
-    flight_date: str | None = None,
-    max_years: float = 5.0,
-    min_stand_height: float = 0.0,
-    max_position_error: float = 3.57,
     keep_positions: bool = False,
     mask: VectorSource | None = None,
     forest: VectorSource | None = None,
@@ -178,7 +159,8 @@ def inventory(
     seed
         Seeds the folds and the learners.
     """
-    survey_options = SurveyOptions(**options)
+    cruise = split_off(FieldOptions, options)
+    survey_options, screens, column = SurveyOptions(**options), cruise.screens(), cruise.column
     yields = Yields.read(stems, volume_equation, log_products, wood, column, seed)
     names = [*PLOT_METRICS, *([metrics] if isinstance(metrics, str) else metrics or [])]
     if models is None:
@@ -207,20 +189,10 @@ def inventory(
         not keep_positions,
         title,
     )
-    screens = Screens(flight_date, max_years, min_stand_height, max_position_error)
-    cruise = Cruise(radius, side, baf, nested_circles(nested), along_slope, min_dbh, alive, missing_dbh)
 
     fieldwork = None
     if plots is not None:
-        field = load_field_data(
-            plots,
-            trees,
-            cruise,
-            crs=plots_crs,
-            renames=column,
-            sheets=(plots_sheet, trees_sheet),
-            yields=yields,
-        )
+        field = cruise.load(plots, trees, yields)
         fieldwork = given.Fieldwork.checked(field, screens, estimator, equal_probability)
     elif trees is not None:
         raise InputError("A tree list needs its plots. Add --plots.")

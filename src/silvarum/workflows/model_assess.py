@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
@@ -12,8 +12,7 @@ import pyproj
 
 from silvarum.area.assessment import scores_by
 from silvarum.area.covariates import Sites, StandAttributes
-from silvarum.area.cruise import Cruise, nested_circles
-from silvarum.area.screens import OK, Screening, Screens
+from silvarum.area.screens import OK, Screening
 from silvarum.area.stand_map import polygons_in, read_polygons
 from silvarum.area.totals import ATTRIBUTES, BASAL_AREA
 from silvarum.errors import InputError, listing, require_choice
@@ -26,8 +25,10 @@ from silvarum.tables.read import read_table
 from silvarum.tables.renames import check_renames
 from silvarum.tables.table import Table
 from silvarum.tables.write import write_csv
-from silvarum.workflows.field_data import FIELD_HELP, SCREEN_HELP, FieldData, check_overlap, load_field_data
-from silvarum.workflows.model_inputs import listed
+from silvarum.workflows.field_data import FieldData, check_overlap
+from silvarum.workflows.field_options import FIELD_HELP, FieldOptions
+from silvarum.workflows.model_inputs import split_names
+from silvarum.workflows.option_groups import with_options
 from silvarum.workflows.shared_help import with_help
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
         Names,
         OutputPath,
         RasterSource,
-        Renames,
         TableSource,
         VectorSource,
     )
@@ -55,7 +55,8 @@ class Assessment:
     summary: dict[str, Any]
 
 
-@with_help(FIELD_HELP, SCREEN_HELP)
+@with_options(FieldOptions)
+@with_help(FIELD_HELP)
 def model_assess(
     map: RasterSource,
     *,
@@ -66,24 +67,10 @@ def model_assess(
     reading: Reading = "area",
     by: Names | None = None,
     stands: VectorSource | None = None,
-    flight_date: str | None = None,
-    max_years: float = 5.0,
     min_stand_height: float = 7.0,
-    max_position_error: float = 3.57,
-    radius: float | None = None,
-    side: float | None = None,
-    baf: float | None = None,
-    nested: Renames | None = None,
-    along_slope: bool = False,
-    min_dbh: float = 0.0,
-    alive: Names | None = None,
-    missing_dbh: Literal["blank", "skip"] = "blank",
     crs: CrsSource | None = None,
-    plots_crs: CrsSource | None = None,
-    plots_sheet: str | None = None,
-    trees_sheet: str | None = None,
-    column: Renames | None = None,
     output: OutputPath | None = None,
+    **options: Any,
 ) -> Assessment:
     """Check a map against field plots that it was not fitted to, overall and by stand type and species.
 
@@ -108,11 +95,9 @@ def model_assess(
         A folder for scores.csv, assessed_plots.csv, screens.csv, summary.json and report.html.
     """
     require_choice("--reading", reading, _WAYS)
-    screens = Screens(flight_date, max_years, min_stand_height, max_position_error)
-    cruise = Cruise(radius, side, baf, nested_circles(nested), along_slope, min_dbh, alive, missing_dbh)
-    field = load_field_data(
-        plots, trees, cruise, crs=plots_crs, renames=column, sheets=(plots_sheet, trees_sheet)
-    )
+    cruise = FieldOptions(min_stand_height=min_stand_height, **options)
+    screens, column = cruise.screens(), cruise.column
+    field = cruise.load(plots, trees)
     raster = open_raster(map) if crs is None else replace(open_raster(map), crs=parse_crs(crs))
     band = band or raster.names[0]
     require_choice("--band", band, raster.names)
@@ -169,7 +154,7 @@ def _groups(
     centres = shapes.representative_point()
     if features is not None:
         features = replace(features, geometry=polygons_in(read_polygons(features), shapes.crs, features.name))
-    for name in listed(by) or _GROUPINGS:
+    for name in split_names(by) or _GROUPINGS:
         if table.has(name):
             groups[name] = table.classes(name)
         elif features is not None and features.has(name):

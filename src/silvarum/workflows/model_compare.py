@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from silvarum.area.assessment import scores_by
-from silvarum.area.estimators import Approach, Recipe, Training
+from silvarum.area.estimators import Approach, Training
 from silvarum.area.models import fitting
 from silvarum.area.study import ALL_TYPES, Design, Study, run_study
 from silvarum.engine.resources import Resources
 from silvarum.errors import InputError, listing
 from silvarum.learn.folds import holdout, splits
 from silvarum.learn.intervals import check_level
-from silvarum.learn.selection import SelectionRules, Subset
+from silvarum.learn.selection import Subset
 from silvarum.learn.selection_tables import selection_tables
 from silvarum.learn.stack import STANDARD_BUDGET
 from silvarum.learn.variables import level_names
@@ -27,11 +27,13 @@ from silvarum.outputs import staged_folder, write_json
 from silvarum.tables.positions import has_positions, read_positions
 from silvarum.tables.renames import check_renames
 from silvarum.tables.write import write_csv
-from silvarum.workflows.model_inputs import SAMPLE_HELP, Columns, PlotTable, listed, read_plot_table
+from silvarum.workflows.model_inputs import PlotTable, split_names
+from silvarum.workflows.model_options import SAMPLE_HELP, SampleOptions
+from silvarum.workflows.option_groups import with_options
 from silvarum.workflows.shared_help import with_help
 
 if TYPE_CHECKING:
-    from silvarum.workflows.arguments import CrsSource, Names, OutputPath, Renames, TableSource
+    from silvarum.workflows.arguments import Names, OutputPath, TableSource
 
 _OPTIONAL_TABLES = ("existing_map", "lasso_coefficients", "subsets", "subset_stability", "gains")
 
@@ -44,34 +46,23 @@ class Comparison:
     summary: dict[str, Any]
 
 
+@with_options(SampleOptions)
 @with_help(SAMPLE_HELP)
 def model_compare(
     table: TableSource,
     *,
     target: str,
-    predictors: Names | None = None,
-    categorical: Names | None = None,
     forms: Names | None = None,
     subsets: Names | None = None,
     by: str | None = None,
     species: str | None = None,
     correct: str | None = None,
-    predictor_group: Renames | None = None,
-    start: Literal["empty", "full"] = "empty",
-    top: int | None = None,
-    group: str | None = None,
-    folds: int | None = None,
     test_share: float | None = None,
-    block_size: float | None = None,
-    crs: CrsSource | None = None,
-    derived: bool = False,
-    thinning_quantile: float = 0.95,
     budget: int = STANDARD_BUDGET,
     level: float = 0.95,
-    column: Renames | None = None,
-    seed: int = 0,
     workers: int | None = None,
     output: OutputPath | None = None,
+    **options: Any,
 ) -> Comparison:
     """Compare approaches, subsets of predictors and stand types, selecting inside each fold.
 
@@ -104,22 +95,14 @@ def model_compare(
     mapper = partial(Resources.given(workers).map, label="Comparing")
     approaches = _choices("--forms", forms, get_args(Approach), get_args(Approach)[:-1])
     chosen = _choices("--subsets", subsets, get_args(Subset), get_args(Subset))
-    columns = Columns(target, predictors, categorical, group, by, correct, derived or "chain" in approaches)
-    plots = read_plot_table(table, columns, column, block_size, crs)
-    groups = plots.predictor_groups(predictor_group)
-    recipe = Recipe(
-        rules=SelectionRules(list(groups.values()), start == "full", top),
-        by=plots.by,
-        chain=plots.chain_columns(thinning_quantile) if columns.derived else None,
-        chain_output=plots.chain_output() if "chain" in approaches else None,
-        budget=budget,
-        seed=seed,
-    )
-    design = Design(recipe, approaches, chosen, {} if approaches == ["chain"] else groups, plots.existing_map)
-    tests = _test_rows(plots, folds, test_share, block_size, seed)
+    shared = SampleOptions(**options)
+    plots, recipe = shared.read(table, target, by=by, correct=correct, chain="chain" in approaches)
+    groups = {} if approaches == ["chain"] else plots.predictor_groups(shared.predictor_group)
+    design = Design(replace(recipe, budget=budget), approaches, chosen, groups, plots.existing_map)
+    tests = _test_rows(plots, shared, test_share)
     labels = _labels(plots, species)
-    places = read_positions(plots.table, crs) if output and has_positions(plots.table) else None
-    check_renames(column, [plots.table])
+    places = read_positions(plots.table, shared.crs) if output and has_positions(plots.table) else None
+    check_renames(shared.column, [plots.table])
     stale = [f"{name}.csv" for name in _OPTIONAL_TABLES]
     with staged_folder(output, [table], stale) if output else nullcontext() as folder:
         study = run_study(plots.sample, design, tests, level, mapper)
@@ -138,20 +121,18 @@ def model_compare(
 def _choices(
     option: str, given: Sequence[str] | None, known: Sequence[str], default: Sequence[str]
 ) -> list[str]:
-    chosen = default if given is None else [name.lower() for name in listed(given)]
+    chosen = default if given is None else [name.lower() for name in split_names(given)]
     if not chosen or set(chosen) - set(known):
         raise InputError(f"{option} takes any of {listing(known)}; not '{listing(chosen)}'.")
     return [name for name in known if name in chosen]
 
 
-def _test_rows(
-    plots: PlotTable, folds: int | None, share: float | None, block_size: float | None, seed: int
-) -> list[np.ndarray]:
+def _test_rows(plots: PlotTable, options: SampleOptions, share: float | None) -> list[np.ndarray]:
     if share is None:
-        return [test for _, test in splits(plots.folds(folds, block_size, seed))]
-    if folds is not None:
+        return [test for _, test in splits(options.split(plots))]
+    if options.folds is not None:
         raise InputError("Give --folds or --test-share, not both.")
-    return [np.flatnonzero(holdout(plots.sample.groups, share, seed=seed))]
+    return [np.flatnonzero(holdout(plots.sample.groups, share, seed=options.seed))]
 
 
 def _labels(plots: PlotTable, species: str | None) -> pd.DataFrame:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,18 +17,20 @@ from silvarum.area.models import AreaFit, AreaModel, fit_area_model
 from silvarum.engine.resources import Resources
 from silvarum.errors import InputError, listing
 from silvarum.learn.scores import score
-from silvarum.learn.selection import SelectionRules, Subset
+from silvarum.learn.selection import Subset
 from silvarum.learn.stack import STANDARD_BUDGET
 from silvarum.learn.variables import level_names
 from silvarum.outputs import staged_file
 from silvarum.tables.extend import extended, own_columns
 from silvarum.tables.renames import check_renames
 from silvarum.tables.write import write_csv
-from silvarum.workflows.model_inputs import SAMPLE_HELP, Columns, PlotTable, read_plot_table
+from silvarum.workflows.model_inputs import PlotTable
+from silvarum.workflows.model_options import SAMPLE_HELP, SampleOptions
+from silvarum.workflows.option_groups import with_options
 from silvarum.workflows.shared_help import with_help
 
 if TYPE_CHECKING:
-    from silvarum.workflows.arguments import CrsSource, Names, OutputPath, Renames, TableSource
+    from silvarum.workflows.arguments import OutputPath, TableSource
 
 log = logging.getLogger(__name__)
 
@@ -44,35 +46,24 @@ class FittedModel:
     summary: dict[str, Any]
 
 
+@with_options(SampleOptions)
 @with_help(SAMPLE_HELP)
 def model_fit(
     table: TableSource,
     *,
     target: str,
-    predictors: Names | None = None,
-    categorical: Names | None = None,
-    group: str | None = None,
-    folds: int | None = None,
-    block_size: float | None = None,
-    crs: CrsSource | None = None,
     form: Approach = "auto",
     budget: int = STANDARD_BUDGET,
     by: str | None = None,
     correct: str | None = None,
     roe: bool = False,
-    derived: bool = False,
-    thinning_quantile: float = 0.95,
     select: Subset = "all",
-    predictor_group: Renames | None = None,
-    start: Literal["empty", "full"] = "empty",
-    top: int | None = None,
     importance: bool = True,
-    column: Renames | None = None,
-    seed: int = 0,
     workers: int | None = None,
     report: OutputPath | None = None,
     predictions: OutputPath | None = None,
     output: OutputPath | None = None,
+    **options: Any,
 ) -> FittedModel:
     """Fit an area model to a table of plots, with cross-validated scores and prediction intervals.
 
@@ -102,21 +93,11 @@ def model_fit(
         The model file.
     """
     resources = Resources.given(workers)
-    columns = Columns(target, predictors, categorical, group, by, correct, derived or form == "chain")
-    plots = read_plot_table(table, columns, column, block_size, crs)
-    recipe = Recipe(
-        form=form,
-        subset=select,
-        rules=SelectionRules(list(plots.predictor_groups(predictor_group).values()), start == "full", top),
-        by=plots.by,
-        chain=plots.chain_columns(thinning_quantile) if columns.derived else None,
-        chain_output=plots.chain_output() if form == "chain" else None,
-        roe=roe,
-        budget=budget,
-        seed=seed,
-    )
-    split = plots.folds(folds, block_size, seed)
-    check_renames(column, [plots.table])
+    shared = SampleOptions(**options)
+    plots, recipe = shared.read(table, target, by=by, correct=correct, chain=form == "chain")
+    recipe = replace(recipe, form=form, subset=select, roe=roe, budget=budget)
+    split = shared.split(plots)
+    check_renames(shared.column, [plots.table])
     _check_distinct(output, report, predictions)
     with ExitStack() as staged:
         model_path, report_path, table_path = (

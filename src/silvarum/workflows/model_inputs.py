@@ -27,40 +27,6 @@ from silvarum.workflows.arguments import CrsSource, Renames, TableSource
 
 log = logging.getLogger(__name__)
 
-SAMPLE_HELP = """
-table
-    One row a plot, with the target and the predictors.
-target
-    The column to predict.
-predictors
-    Columns, or patterns such as "zq*". By default, the LiDAR height and cover metrics.
-categorical
-    Predictors whose numbers are codes. Text columns are categories anyway.
-group
-    A column of plots that must share a fold. By default cluster, or else plot_id.
-folds
-    The number of folds. By default the table's fold column, or else 5.
-block_size
-    Keep squares of this many metres in one fold. Needs x and y, or lon and lat.
-crs
-    The CRS of x and y, if they are not in metres.
-derived
-    Add the density index, form factor and other derived variables. Needs the field columns
-    basal_area_m2_ha and stems_ha, and the predictor dominant_height_m.
-thinning_quantile
-    The share of plots under the self-thinning line.
-predictor_group
-    NAME=A,B: a group of similar predictors. Stepwise selection then runs within each, and on the survivors.
-start
-    Whether stepwise selection starts from no predictor or from all.
-top
-    The size of the stepwise and "top" subsets. By default, what stepwise selection keeps.
-column
-    OURS=THEIRS, where a column has another name.
-seed
-    The same seed gives the same result.
-"""
-
 # Only what `measure` writes unasked, so that a default model can be mapped from its default metrics.tif.
 _HEIGHT_AND_COVER = re.compile(
     r"z(max|mean|sd|skew|kurt|entropy|q\d+|pcum\d)|pzabove(zmean|2)|dominantheightm|cover"
@@ -134,11 +100,11 @@ class PlotTable:
 def read_plot_table(
     source: TableSource, columns: Columns, renames: Renames | None, block_size: float | None, crs: CrsSource
 ) -> PlotTable:
-    table = read_table(source, [columns.target, *listed(columns.predictors)], renames=renames)
+    table = read_table(source, [columns.target, *split_names(columns.predictors)], renames=renames)
     target = table.header(columns.target)
     by, existing_map = (name and table.header(name) for name in (columns.by, columns.existing_map))
     names = _predictor_names(table, columns, target)
-    categorical = {*_expand(table, listed(columns.categorical)), by}
+    categorical = {*_expand(table, split_names(columns.categorical)), by}
     categorical |= {name for name in names if name != existing_map and not table.is_numeric(name)}
     predictors = read_predictors(table, names, [name for name in names if name in categorical])
     observed = _numbers(table, target)
@@ -185,7 +151,8 @@ def plot_folds(given: np.ndarray, groups: np.ndarray, *, seed: int = 0) -> np.nd
     return folds.transform("first").fillna(pd.Series(make_folds(groups, count, seed=seed))).to_numpy(int)
 
 
-def listed(names: Sequence[str] | None) -> list[str]:
+def split_names(names: Sequence[str] | None) -> list[str]:
+    """Names as a list, even if Python gave them as one text with commas."""
     return [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())]
 
 
@@ -223,9 +190,9 @@ def _predictor_names(table: Table, columns: Columns, target: str) -> list[str]:
         special = [*_NEVER_MATCHED, *_FROM_THE_FIELD, *imperial, *filter(None, [columns.group])]
         never = [table.header(name) for name in special if table.has(name)]
         never += [target, *(f"{header}_cv" for header in (target, *never))]
-        names = _expand(table, listed(columns.predictors), never)
+        names = _expand(table, split_names(columns.predictors), never)
     implied = [columns.by, columns.existing_map, "dominant_height_m" if columns.derived else None]
-    names += _expand(table, [*listed(columns.categorical), *filter(None, implied)])
+    names += _expand(table, [*split_names(columns.categorical), *filter(None, implied)])
     if target in names:
         raise InputError(f"'{target}' is the target, so it cannot also be a predictor.")
     if not names:

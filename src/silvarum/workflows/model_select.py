@@ -5,23 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from silvarum.area.estimators import Recipe, Training
+from silvarum.area.estimators import Training
 from silvarum.area.models import fitting
 from silvarum.errors import InputError, listing
-from silvarum.learn.selection import SEVEN_SUBSETS, SelectionRules
+from silvarum.learn.selection import SEVEN_SUBSETS
 from silvarum.learn.selection_tables import selection_tables
 from silvarum.outputs import staged_folder, write_json
 from silvarum.tables.renames import check_renames
 from silvarum.tables.write import write_csv
-from silvarum.workflows.model_inputs import SAMPLE_HELP, Columns, listed, read_plot_table
+from silvarum.workflows.model_inputs import split_names
+from silvarum.workflows.model_options import SAMPLE_HELP, SampleOptions
+from silvarum.workflows.option_groups import with_options
 from silvarum.workflows.shared_help import with_help
 
 if TYPE_CHECKING:
-    from silvarum.workflows.arguments import CrsSource, Names, OutputPath, Renames, TableSource
+    from silvarum.workflows.arguments import Names, OutputPath, TableSource
 
 _METHODS = ("stepwise", "boruta", "lasso")
 _TABLES = ("stepwise_path", "stepwise_coefficients", "boruta", "lasso_path", "lasso_coefficients")
@@ -36,26 +38,15 @@ class SelectedVariables:
     summary: dict[str, Any]
 
 
+@with_options(SampleOptions)
 @with_help(SAMPLE_HELP)
 def model_select(
     table: TableSource,
     *,
     target: str,
-    predictors: Names | None = None,
-    categorical: Names | None = None,
     methods: Names | None = None,
-    predictor_group: Renames | None = None,
-    start: Literal["empty", "full"] = "empty",
-    top: int | None = None,
-    group: str | None = None,
-    folds: int | None = None,
-    block_size: float | None = None,
-    crs: CrsSource | None = None,
-    derived: bool = False,
-    thinning_quantile: float = 0.95,
-    column: Renames | None = None,
-    seed: int = 0,
     output: OutputPath | None = None,
+    **options: Any,
 ) -> SelectedVariables:
     """Choose predictors by stepwise AIC, Boruta and the Lasso, on all plots.
 
@@ -69,14 +60,11 @@ def model_select(
     output
         A folder for the tables and report.html.
     """
-    wanted = _subsets_of(_METHODS if methods is None else methods, top)
-    plots = read_plot_table(
-        table, Columns(target, predictors, categorical, group, derived=derived), column, block_size, crs
-    )
-    rules = SelectionRules(list(plots.predictor_groups(predictor_group).values()), start == "full", top)
-    recipe = Recipe(rules=rules, chain=plots.chain_columns(thinning_quantile) if derived else None, seed=seed)
-    split = plots.folds(folds, block_size, seed)
-    check_renames(column, [plots.table])
+    shared = SampleOptions(**options)
+    wanted = _subsets_of(_METHODS if methods is None else methods, shared.top)
+    plots, recipe = shared.read(table, target)
+    split = shared.split(plots)
+    check_renames(shared.column, [plots.table])
     staging = staged_folder(output, [table], [f"{name}.csv" for name in _TABLES]) if output else nullcontext()
     with staging as folder, fitting():
         selection = Training(plots.sample, recipe, split).selection
@@ -100,7 +88,7 @@ def model_select(
 
 def _subsets_of(methods: Sequence[str], top: int | None) -> list[str]:
     """The subsets that these methods can make: some take their size from another method."""
-    chosen = {name.lower() for name in listed(methods)}
+    chosen = {name.lower() for name in split_names(methods)}
     if not chosen or chosen - set(_METHODS):
         raise InputError(f"--methods takes any of {listing(_METHODS)}, not '{listing(sorted(chosen))}'.")
     sized = top is not None or "stepwise" in chosen

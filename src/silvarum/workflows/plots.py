@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from silvarum.area.cruise import Cruise, nested_circles
-from silvarum.area.screens import Screens
 from silvarum.canopy.metrics import MetricSet
 from silvarum.errors import require_choice
 from silvarum.outputs import protect_inputs, staged_file
 from silvarum.tables.renames import check_renames
 from silvarum.tables.units import SYSTEMS, with_imperial
 from silvarum.tables.write import write_csv
-from silvarum.workflows.field_data import FIELD_HELP, SCREEN_HELP, load_field_data
+from silvarum.workflows.field_options import FIELD_HELP, POSITION_HELP, FieldOptions
+from silvarum.workflows.option_groups import split_off
 from silvarum.workflows.plot_positions import plot_product
 from silvarum.workflows.plot_table import PLOT_METRICS, check_plot_columns, place_plots, plot_table
 from silvarum.workflows.shared_help import with_help
@@ -28,13 +27,10 @@ from silvarum.workflows.tree_yields import VOLUME_HELP, Yields
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
-        CrsSource,
         MetricNames,
         ModelSource,
-        Names,
         OutputPath,
         PointSource,
-        Renames,
         TableSource,
     )
 
@@ -47,8 +43,8 @@ class PlotsResult:
     summary: dict[str, Any]
 
 
-@survey_command("area")
-@with_help(FIELD_HELP, VOLUME_HELP, SCREEN_HELP)
+@survey_command("area", groups=[FieldOptions])
+@with_help(FIELD_HELP, VOLUME_HELP, POSITION_HELP)
 def plots(
     points: PointSource,
     *,
@@ -59,22 +55,6 @@ def plots(
     volume_equation: str | None = None,
     metrics: MetricNames | None = None,
     units: Literal["metric", "imperial"] = "metric",
-    column: Renames | None = None,
-    plots_crs: CrsSource | None = None,
-    plots_sheet: str | None = None,
-    trees_sheet: str | None = None,
-    radius: float | None = None,
-    side: float | None = None,
-    baf: float | None = None,
-    nested: Renames | None = None,
-    along_slope: bool = False,
-    min_dbh: float = 0.0,
-    alive: Names | None = None,
-    missing_dbh: Literal["blank", "skip"] = "blank",
-    flight_date: str | None = None,
-    max_years: float = 5.0,
-    min_stand_height: float = 0.0,
-    max_position_error: float = 3.57,
     keep_positions: bool = False,
     **options: Any,
 ) -> PlotsResult:
@@ -92,15 +72,13 @@ def plots(
         With imperial, the table also has acres and feet.
     """
     require_choice("--units", units, SYSTEMS)
-    screens = Screens(flight_date, max_years, min_stand_height, max_position_error)
-    cruise = Cruise(radius, side, baf, nested_circles(nested), along_slope, min_dbh, alive, missing_dbh)
+    cruise = split_off(FieldOptions, options)
+    screens = cruise.screens()
     wanted = MetricSet.of(metrics or PLOT_METRICS)
-    yields = Yields.read(stems, volume_equation, renames=column)
-    field = load_field_data(
-        plots, trees, cruise, crs=plots_crs, renames=column, sheets=(plots_sheet, trees_sheet), yields=yields
-    )
+    yields = Yields.read(stems, volume_equation, renames=cruise.column)
+    field = cruise.load(plots, trees, yields)
     check_plot_columns(field, screens)
-    check_renames(yields.other_renames(column), field.tables)
+    check_renames(yields.other_renames(cruise.column), field.tables)
     with ExitStack() as stack:
         path = None if output is None else stack.enter_context(staged_file(output, [plots, trees, stems]))
         # A cluster's workers see the output's folder, but not this machine's temporary one.

@@ -30,7 +30,7 @@ from silvarum.tables.renames import check_renames
 from silvarum.tables.units import SYSTEMS, with_imperial
 from silvarum.workflows import stand_table as tables
 from silvarum.workflows.field_data import FieldData, check_overlap, load_field_data
-from silvarum.workflows.model_inputs import listed
+from silvarum.workflows.model_inputs import split_names
 from silvarum.workflows.stands_from_map import MapPlots, MapSummer, check_equal_area, map_figures
 from silvarum.workflows.stands_from_plots import estimate_from_plots, read_sample
 
@@ -139,9 +139,11 @@ def stands(
         _refuse_options("a map", stands=stands, bands=bands, plots=plots, metrics=metrics)
         if target is None:
             raise InputError("Name the column of field values with --target.")
-        table = read_table(source, [target, *listed(predictors)], renames=column)
-        given = None if means is None else read_table(means, listed(predictors), renames=column)
-        sample = read_sample(table, target, listed(predictors), listed(categorical), stand_id, given)
+        table = read_table(source, [target, *split_names(predictors)], renames=column)
+        given = None if means is None else read_table(means, split_names(predictors), renames=column)
+        sample = read_sample(
+            table, target, split_names(predictors), split_names(categorical), stand_id, given
+        )
         rows = estimate_from_plots(sample, target, estimator, equal_probability, level)
         check_renames(column, [table] if given is None else [table, given])
         overall = rows.iloc[-1].drop("stand_id").dropna().to_dict() if rows["estimator"].iloc[-1] else {}
@@ -229,7 +231,7 @@ def _refuse_options(belongs_to: str, **options: object) -> None:
 
 
 def _targets(raster: Raster | RasterFile, bands: Names | None, target: str | None) -> dict[str, str]:
-    chosen = listed(bands) or list(raster.names[:1])
+    chosen = split_names(bands) or list(raster.names[:1])
     for band in chosen:
         require_choice("--bands", band, raster.names)
     if target is not None and len(chosen) > 1:

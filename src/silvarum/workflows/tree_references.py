@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import geopandas as gpd
 import numpy as np
@@ -58,18 +58,38 @@ class MappedPlot:
     reference: StemMap | CrownBoxes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class References:
-    """Which reference the user gave. See `trees score` for each field."""
+    """Which reference trees the user gave.
 
-    tree_field: str | None
-    stem_map: TableSource | None
-    boxes: TableSource | None
-    scored_area: VectorSource | None
-    rule: str
-    complete: bool
-    reference_crs: CrsSource | None
-    column: Renames | None
+    Parameters
+    ----------
+    tree_field
+        The points' field that holds each one's reference tree, 0 for none. Each file is one plot.
+    stem_map
+        A table or layer of stems: x, y, and if known height_m, plot_id and cluster.
+    boxes
+        A layer of crowns, or a table with xmin, ymin, xmax, ymax, and if known plot_id and cluster.
+    scored_area
+        Polygons, one a plot, in which every tree was mapped. By default, the hull of each plot's trees.
+    rule
+        How stems match: within a 3-D distance that grows with height, or to the nearest top within 5 m.
+    complete
+        With --tree-field: unlabelled points are known not to be trees. Otherwise they are not scored.
+    reference_crs
+        The CRS of the stems or boxes, if it is not that of the other input.
+    column
+        Other names for the reference's columns, as OURS=THEIRS.
+    """
+
+    tree_field: str | None = None
+    stem_map: TableSource | None = None
+    boxes: TableSource | None = None
+    scored_area: VectorSource | None = None
+    rule: Literal["3d", "nearest"] = "3d"
+    complete: bool = False
+    reference_crs: CrsSource | None = None
+    column: Renames | None = None
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.tree_field, self.stem_map, self.boxes)) != 1:

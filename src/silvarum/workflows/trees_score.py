@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from silvarum.tables.positions import read_positions
 from silvarum.tables.read import read_table
 from silvarum.tables.write import write_csv
 from silvarum.trees.scoring import Comparison, blind_scores
+from silvarum.workflows.option_groups import split_off
 from silvarum.workflows.survey_options import survey_command
 from silvarum.workflows.tree_references import (
     SURROUNDINGS_M,
@@ -29,7 +30,7 @@ from silvarum.workflows.tree_references import (
 )
 
 if TYPE_CHECKING:
-    from silvarum.workflows.arguments import CrsSource, PointSource, Renames, TableSource, VectorSource
+    from silvarum.workflows.arguments import CrsSource, PointSource, TableSource
 
 _TABLE_SUFFIXES = {*vectors.SUFFIXES, ".csv", ".txt", ".tsv", ".xlsx", ".xls", ".ods"}
 
@@ -44,19 +45,11 @@ class Scored:
     summary: dict[str, Any]
 
 
-@survey_command("area", "thin", "dry_run")
+@survey_command("area", "thin", "dry_run", groups=[References])
 def trees_score(
     detected: PointSource,
     *,
-    tree_field: str | None = None,
-    stem_map: TableSource | None = None,
-    boxes: TableSource | None = None,
-    scored_area: VectorSource | None = None,
-    rule: Literal["3d", "nearest"] = "3d",
-    complete: bool = False,
     field: str = "tree_id",
-    reference_crs: CrsSource | None = None,
-    column: Renames | None = None,
     table: Path | None = None,
     **options: Any,
 ) -> Scored:
@@ -67,28 +60,12 @@ def trees_score(
     detected
         Segmented clouds, such as the folder that `trees segment` wrote; or, for stems and boxes, a layer
         such as trees.gpkg or tops.gpkg.
-    tree_field
-        The clouds' field that holds each point's reference tree, 0 for none. Each file is one plot.
-    stem_map
-        A table or layer of stems: x, y, and if known height_m and plot_id.
-    boxes
-        A layer of crowns, or a table with xmin, ymin, xmax, ymax, and if known plot_id.
-    scored_area
-        Polygons, one a plot, in which every tree was mapped. By default, the hull of each plot's trees.
-    rule
-        How stems match: within a 3-D distance that grows with height, or to the nearest top within 5 m.
-    complete
-        With --tree-field: unlabelled points are known not to be trees. Otherwise they are not scored.
     field
         The clouds' field that holds each point's detected tree.
-    reference_crs
-        The CRS of the stems or boxes, if it is not that of the detected trees.
-    column
-        Other names for the reference's columns, as OURS=THEIRS.
     table
         A CSV file to write the scores to: in all, by height class and by plot.
     """
-    references = References(tree_field, stem_map, boxes, scored_area, rule, complete, reference_crs, column)
+    references = split_off(References, options)
     layer = _layer(detected)
     if layer is None:
         plots = references.plots(detected, (field,), options)

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from silvarum.outputs import protect_inputs, staged_file
 from silvarum.trees.detector import Segmenter3D, SegmenterModel
 from silvarum.trees.scoring import Comparison, blind_scores
 from silvarum.trees.tuning import tune
+from silvarum.workflows.option_groups import split_off
 from silvarum.workflows.survey_options import survey_command
 from silvarum.workflows.tree_references import References, files_among
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
-        CrsSource,
         OutputPath,
         PointSource,
-        Renames,
-        TableSource,
-        VectorSource,
     )
 
 
@@ -34,19 +31,11 @@ class TrainedSegmenter:
     summary: dict[str, Any]
 
 
-@survey_command("area", "thin", "dry_run")
+@survey_command("area", "thin", "dry_run", groups=[References])
 def trees_train(
     points: PointSource,
     *,
     output: OutputPath | None = None,
-    tree_field: str | None = None,
-    stem_map: TableSource | None = None,
-    boxes: TableSource | None = None,
-    scored_area: VectorSource | None = None,
-    rule: Literal["3d", "nearest"] = "3d",
-    complete: bool = False,
-    reference_crs: CrsSource | None = None,
-    column: Renames | None = None,
     folds: int = 5,
     seed: int = 0,
     **options: Any,
@@ -59,28 +48,12 @@ def trees_train(
         LAS, LAZ or COPC files, folders and globs. With --tree-field, each file is one plot.
     output
         The model file to write, for `trees segment --model`.
-    tree_field
-        The points' field that holds each one's reference tree, 0 for none.
-    stem_map
-        A table or layer of stems: x, y, and if known height_m, plot_id and cluster.
-    boxes
-        A layer of crowns, or a table with xmin, ymin, xmax, ymax, and if known plot_id and cluster.
-    scored_area
-        Polygons, one a plot, in which every tree was mapped. By default, the hull of each plot's trees.
-    rule
-        How stems match: within a 3-D distance that grows with height, or to the nearest top within 5 m.
-    complete
-        With --tree-field: unlabelled points are known not to be trees. Otherwise they are not scored.
-    reference_crs
-        The CRS of the stems or boxes, if it is not that of the points.
-    column
-        Other names for columns, as OURS=THEIRS.
     folds
         The number of cross-validation folds.
     seed
         The seed of the folds and of the learner.
     """
-    references = References(tree_field, stem_map, boxes, scored_area, rule, complete, reference_crs, column)
+    references = split_off(References, options)
     inputs = [*files_among(points), *references.files]
     protect_inputs([Path(output)] if output else [], inputs)
     plots, segmenter = references.plots(points, (), options), Segmenter3D()
