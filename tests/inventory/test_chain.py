@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 import silvarum
 from silvarum import InputError
-from silvarum.area.field_plots import validation_groups
+from silvarum.area.field_plots import joined_clusters
 from silvarum.geo.rasters import open_raster
 from silvarum.learn.modelfile import ModelFile
 from silvarum.points.las import LasFile
@@ -29,7 +29,7 @@ def inputs(site):
     trees.loc[trees["plot_id"].isin(wrong), ["x", "y"]] += ERROR_M
     around = shapely.buffer(shapely.points(site.field.plots[["x", "y"]].to_numpy()), 11)
     return {
-        "plots": plots.assign(fold=validation_groups(np.arange(len(plots)), around) % 3),
+        "plots": plots.assign(fold=joined_clusters(np.arange(len(plots)), around) % 3),
         "trees": trees,
         "stands": site.files["stands"],
         "budget": 2,

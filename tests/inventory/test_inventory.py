@@ -120,6 +120,14 @@ def rerun(site, result, folder, **tables):
     return again, len({path.parents[1] for path, _ in stored() - before})
 
 
+def test_a_run_without_crowns_removes_a_tree_layer_that_was_in_parts(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("silvarum.engine.features.MOST_FEATURES", 2000)
+    silvarum.inventory(site.points, output=tmp_path)
+    assert list(tmp_path.glob("trees/*.gpkg"))
+    silvarum.inventory(site.points, output=tmp_path, crowns="none")
+    assert not (tmp_path / "trees").exists()
+
+
 def test_new_plots_and_stands_redo_only_the_plots_metrics(site, result, tmp_path):
     plots, trees = site.field.plots[:20], site.field.trees
     trees = trees[trees["plot_id"].isin(plots["plot_id"])]
@@ -159,6 +167,11 @@ def test_covariates_reach_the_plots_and_the_map(site):
     assert "basal_area" not in result.paths
     assert "Acquisition: 2021" in result.paths["report"].read_text(encoding="utf-8")
     np.testing.assert_allclose(result.stands["stems_ac"] * 2.47105, result.stands["stems_ha"], rtol=1e-5)
+    bands, trees = result.raster("stem_density"), gpd.read_file(result.paths["trees"])
+    np.testing.assert_allclose(bands["stems_ac"] * 2.47105, stems, rtol=1e-5)
+    np.testing.assert_allclose(bands["stems_ac_upper"] * 2.47105, bands["upper"], rtol=1e-5)
+    np.testing.assert_allclose(trees["height_ft"] * 0.3048, trees["height_m"])
+    np.testing.assert_allclose(trees["crown_area_ft2"] / 10.7639, trees["crown_area_m2"], rtol=1e-5)
 
 
 def test_plots_keeps_every_row_and_measures_as_the_inventory_does(site, result, cli, tmp_path):
@@ -196,6 +209,7 @@ def test_plots_keeps_every_row_and_measures_as_the_inventory_does(site, result, 
         (lambda plots: {"plots": plots.assign(date="someday")}, "is not a date"),
         (lambda plots: {"plots": plots.assign(position_error_m=9)}, "only 0 of the 30"),
         (lambda plots: {"plots": plots.assign(cluster="north")}, "all in one cluster"),
+        (lambda plots: {"plots": plots.assign(radius_m=50)}, "one unbroken chain"),
         (lambda plots: {"column": {"cluster": "nowhere"}}, "no table has a column 'nowhere'"),
         (lambda plots: {"stand_attributes": ["age"]}, "has no column 'age'"),
         (lambda plots: {"estimator": "greg"}, "probability sample"),

@@ -84,6 +84,17 @@ def test_a_plot_that_is_a_cell_has_that_cells_metrics(cloud):
     assert (plots.coverage.tolist(), plots.points[1]) == ([1, 0], 0)
 
 
+def test_plots_that_overlap_or_coincide_are_each_measured_as_if_alone(cloud):
+    random, metrics = np.random.default_rng(0), MetricSet.of("all")
+    centres = shapely.points(random.uniform((500_200, 6_700_010), (500_280, 6_700_050), (40, 2)))
+    shapes = shapely.buffer(centres[[0, *range(40)]], random.choice([1.5, 8], 41))
+    with survey_run(cloud, None, SurveyOptions()) as run:
+        products = [PlotMetrics.of(each, run.frame, metrics) for each in (shapes, *shapes[:6, None])]
+        together, *alone = map(PlotMetrics.table, products, run.compute(products))
+    assert (together.points > 0).sum() > 30
+    np.testing.assert_array_equal(together[:6], np.vstack(alone))
+
+
 def test_thinning_evens_out_overlap_and_keeps_pulses_whole(landscape):
     once, again = landscape(80, 40, density=3), landscape(40, 40, density=3, seed=1)
     firsts = once.join([once, again.having(gps_time=again["gps_time"] + 100)])

@@ -133,7 +133,18 @@ def read_clusters(table: Table) -> np.ndarray:
     return pd.factorize(np.where(alone, len(table) + own, codes), sort=True)[0]
 
 
-def validation_groups(clusters: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+def plot_groups(table: Table, shapes: np.ndarray) -> np.ndarray:
+    """The groups that folds keep whole."""
+    groups = joined_clusters(read_clusters(table), shapes)
+    if len(groups) > 1 and not groups.any():
+        raise InputError(
+            f"The plots of {table.name} overlap, or share a cluster, in one unbroken chain, so none is left "
+            "to test a model on. Check their positions and their sizes."
+        )
+    return groups
+
+
+def joined_clusters(clusters: np.ndarray, shapes: np.ndarray) -> np.ndarray:
     """Clusters, joined wherever their plots overlap: two visits to one place must share a fold."""
     first, second = shapely.STRtree(shapes).query(shapes)
     overlap = shapely.area(shapely.intersection(shapes[first], shapes[second])) > 0.01 * shapely.area(

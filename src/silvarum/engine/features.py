@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,9 @@ class Features:
     columns: Mapping[str, type]
     geometry_type: str = "Point"
     area: Any = None  # a shapely geometry: features whose x, y lie outside it are left out
+    converted: Mapping[str, tuple[str, float]] = field(
+        default_factory=dict
+    )  # a column's copy, and its divisor
 
     def write(self, stem: Path) -> tuple[Path, int]:
         """Write `stem`.gpkg or, past its limit, parts in the folder `stem`; and count the features."""
@@ -88,6 +91,7 @@ class Features:
         from silvarum.geo.geopackage import append_features
 
         columns = {name: batch[name] for name in self.columns}
+        columns |= {copy: batch[name] / size for name, (copy, size) in self.converted.items()}
         append_features(path, layer, batch["geometry"], self.geometry_type, columns, self.frame.crs)
 
 

@@ -52,7 +52,8 @@ def grow_trees(
     roots, falls = np.empty(len(draws), np.uint32), np.zeros(rules.width)
     rows = rows._replace(features=np.pad(rows.features, ((0, 0), (0, -rules.width % _LANES))))
     used, leaves = _grow(rows, np.ascontiguousarray(draws), rules, seed % 2**32, roots, nodes, falls)
-    return roots, Nodes(*(each[:used].copy() for each in nodes[:3]), nodes.values[:leaves].copy()), falls
+    child, feature, threshold = (each[:used].copy() for each in nodes[:3])
+    return roots, Nodes(child, feature, threshold, nodes.values[:leaves].copy()), falls
 
 
 @kernel

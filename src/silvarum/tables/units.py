@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +64,13 @@ _IMPERIAL = {
     "dbh_cm": ("dbh_in", DIAMETER["in"]),
     "qmd_cm": ("qmd_in", DIAMETER["in"]),
 }
+_OF_A_TREE = {
+    "m": ("ft", FOOT),
+    "cm": ("in", DIAMETER["in"]),
+    "m2": ("ft2", FOOT**2),
+    "m3": ("ft3", FOOT**3),
+    "kg": ("lb", 0.45359237),
+}
 
 
 def imperial_form(name: str) -> tuple[str, float]:
@@ -76,6 +83,16 @@ def imperial_form(name: str) -> tuple[str, float]:
         if f"_{metric}_" in f"_{name}_":
             return name.replace(metric, imperial), size
     return name, 1.0
+
+
+def imperial_sizes(names: Iterable[str]) -> dict[str, tuple[str, float]]:
+    """The same for each size of a single tree, whose name ends in its unit."""
+    parts = {name: name.rpartition("_") for name in names}
+    return {
+        name: (f"{stem}_{_OF_A_TREE[unit][0]}", _OF_A_TREE[unit][1])
+        for name, (stem, _, unit) in parts.items()
+        if unit in _OF_A_TREE
+    }
 
 
 def with_imperial(frame: pd.DataFrame) -> pd.DataFrame:

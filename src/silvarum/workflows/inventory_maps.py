@@ -15,6 +15,7 @@ import shapely
 from silvarum.area.covariates import Covariate, Sites, covariates_at
 from silvarum.area.non_forest import Mask, non_forest_cells, scanned_share
 from silvarum.area.stand_sums import Cells, StandSums, Zones
+from silvarum.area.totals import Attribute
 from silvarum.engine.mosaic import cells_result
 from silvarum.engine.resources import Resources
 from silvarum.engine.store import Arrays
@@ -23,6 +24,7 @@ from silvarum.errors import InputError, listing
 from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import TILE, Raster, RasterFile, RasterWriter
 from silvarum.points.cloud import BUILDING, WATER, Cloud
+from silvarum.tables.units import imperial_form
 from silvarum.workflows.inventory_saved import MapModels
 from silvarum.workflows.inventory_trees import TreeTable
 from silvarum.workflows.stand_table import COVERED_SHARE, EXTRAPOLATED, FOREST_SHARE
@@ -94,6 +96,7 @@ class BlockMapper:
     trees: TreeTable | None
     zones: Zones
     level: float
+    is_imperial: bool  # the maps then end with their estimate and its interval in acres and feet
 
     def bands(self) -> dict[str, dict[str, str]]:
         """Each map's band names, with their units."""
@@ -110,6 +113,9 @@ class BlockMapper:
                 EXTRAPOLATED: "1",
                 **shares,
             }
+            if self.is_imperial:
+                names = (imperial_form(name)[0] + end for end in ("", "_lower", "_upper"))
+                maps[model.attribute.map_name] |= dict.fromkeys(names, model.attribute.imperial_unit)
         return maps
 
     def __call__(self, block: Grid) -> MappedBlock | None:
@@ -134,7 +140,11 @@ class BlockMapper:
             predicted, summed = self._predict(
                 self.models, cells.join(covariates_at(self.covariates, sites)), forest > 0
             )
-            layers |= {name: np.column_stack([each, shares]) for name, each in predicted.items()}
+            for attribute, bands in predicted.items():
+                converted = (
+                    [bands.iloc[:, :3] / imperial_form(attribute.column)[1]] if self.is_imperial else []
+                )
+                layers[attribute.map_name] = np.column_stack([bands, shares, *converted])
             values = values.join(summed)
         maps = {name: _gridded(layer, index, block) for name, layer in layers.items()}
         sums = self.zones.sum(Cells(block, index, covered, forest, values))
@@ -144,7 +154,7 @@ class BlockMapper:
 
     def _predict(
         self, models: MapModels, predictors: pd.DataFrame, is_forest: np.ndarray
-    ) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+    ) -> tuple[dict[Attribute, pd.DataFrame], pd.DataFrame]:
         """Each map's bands, and the values to sum by stand."""
         if absent := [name for name in models.numeric if name not in predictors]:
             raise InputError(
@@ -158,7 +168,7 @@ class BlockMapper:
         if models.composition is not None and len(known := totals.dropna()):
             summed = summed.join(models.composition.predict(known, forest.loc[known.index]))
         components = models.components.of(predictors[list(models.numeric)].to_numpy(float))
-        maps = {attribute.map_name: each.reindex(predictors.index) for attribute, each in bands.items()}
+        maps = {attribute: each.reindex(predictors.index) for attribute, each in bands.items()}
         return maps, components.join(summed)
 
     def _in_metres(self, block: Grid) -> Grid:

@@ -13,7 +13,7 @@ import pandas as pd
 import shapely
 
 from silvarum.area.estimators import Recipe
-from silvarum.area.field_plots import read_clusters, validation_groups
+from silvarum.area.field_plots import plot_groups
 from silvarum.area.map_errors import Components, MapErrors, PlotChecks, independent_groups
 from silvarum.area.models import AreaFit, fit_area_model
 from silvarum.area.non_forest import is_treeless
@@ -96,7 +96,7 @@ def plan_folds(plots: PlotTable, given: np.ndarray, seed: int) -> tuple[np.ndarr
     if usable.sum() < LEAST_PLOTS:
         counts = (f"{count} {status}" for status, count in pd.Series(plots.status).value_counts().items())
         raise InputError(f"A model needs {LEAST_PLOTS} usable plots, but {table.name} has {listing(counts)}.")
-    groups = validation_groups(read_clusters(table), plots.shapes.to_numpy())
+    groups = plot_groups(table, plots.shapes.to_numpy())
     folds = np.full(len(usable), -1)
     folds[usable] = plot_folds(given[usable], groups[usable], seed=seed)
     return groups, folds

@@ -34,9 +34,12 @@ MODEL_FILES = [
 
 def earlier_outputs(folder: PathLike | None) -> list[str]:
     """Model results that an earlier run wrote there. A user's own `plots.csv` is not among them."""
+    if folder is None:
+        return []
     with suppress(OSError, ValueError, KeyError, TypeError):
-        written = json.loads(Path(folder, "summary.json").read_bytes())["outputs"] if folder else []
-        return [name for name in MODEL_FILES if name in written]
+        written = json.loads(Path(folder, "summary.json").read_bytes())["outputs"]
+        parts = Path(folder).glob("trees/trees_[0-9][0-9][0-9][0-9][0-9].gpkg") if "trees" in written else []
+        return [name for name in MODEL_FILES if name in written] + [f"trees/{part.name}" for part in parts]
     return []
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import shapely
 
+from silvarum.area.field_plots import plot_groups
 from silvarum.errors import listing
 from silvarum.geo.rasters import Raster, RasterFile, open_raster
 from silvarum.points.acquisitions import Acquisition
@@ -40,6 +41,7 @@ def scan_survey(run: SurveyRun, inputs: Inputs, settings: Settings, scratch: Pat
     maps, fieldwork, shapes, on_plots = settings.maps, inputs.fieldwork, None, None
     if fieldwork is not None:
         shapes = place_plots(fieldwork.field, run.survey)
+        plot_groups(fieldwork.field.plots.table, shapes.to_numpy())  # better refused now than after the pass
         on_plots = plot_product(
             fieldwork.field, shapes.to_numpy(), run.frame, maps.metrics, settings.may_move_plots
         )

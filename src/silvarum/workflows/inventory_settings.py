@@ -60,5 +60,9 @@ class Settings:
         require_choice("--intensity", self.intensity, ["auto", "always", "never"])
         require_choice("--units", self.units, SYSTEMS)
 
+    @property
+    def is_imperial(self) -> bool:
+        return self.units == "imperial"
+
     def in_units(self, table: pd.DataFrame) -> pd.DataFrame:
-        return with_imperial(table) if self.units == "imperial" else table
+        return with_imperial(table) if self.is_imperial else table

@@ -76,11 +76,20 @@ def run_inventory(run: SurveyRun, inputs: Inputs, settings: Settings) -> Finding
         metrics, dtm = open_raster(scan.paths["metrics"]), open_raster(scan.paths["dtm"])
         land = Land(scan.water_and_buildings, mask, forest)
         mapper = BlockMapper(
-            metrics, dtm, scan.cell_m, land, covariates, models, trees, zones, settings.level
+            metrics,
+            dtm,
+            scan.cell_m,
+            land,
+            covariates,
+            models,
+            trees,
+            zones,
+            settings.level,
+            settings.is_imperial,
         )
         tags = {name: f"{value:g}" for name, value in {"level": settings.level, **inputs.stated}.items()}
         sums, overviews = make_maps(mapper, scanned_boxes(run)[1], run.stage, tags, run.resources)
-        layer = trees.write(run) if trees else scan.paths["tops"]
+        layer = trees.write(run, settings.is_imperial) if trees else scan.paths["tops"]
     if not sums.forest_m2[-1]:
         raise InputError(
             "No scanned forest is left to report on. Check --stands, --mask and --forest, and their CRS."

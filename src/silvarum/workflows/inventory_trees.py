@@ -20,6 +20,7 @@ from silvarum.geo.cells import cell_numbers
 from silvarum.geo.grid import Grid
 from silvarum.geo.styles import style_heights
 from silvarum.stems.data import Trees as Sizes
+from silvarum.tables.units import imperial_sizes
 from silvarum.trees.stem_maps import SURE
 from silvarum.workflows.detected_trees import OUTLINES, Detected
 from silvarum.workflows.plot_positions import CONFIDENCE, MOVED, SHIFT
@@ -84,7 +85,7 @@ class TreeTable:
         chunks = {block: [name] for block, name in zip(blocks, names, strict=True)}
         return cls(Detected(replace(detected.stored, folder=scratch, chunks=chunks)), models)
 
-    def write(self, run: SurveyRun) -> Path:
+    def write(self, run: SurveyRun, is_imperial: bool) -> Path:
         stored = self.trees.stored
         first = next(stored.arrays(), {})
         predicted = {
@@ -92,7 +93,9 @@ class TreeTable:
             for name, values in first.items()
             if name not in (*Trees.columns, *OUTLINES) and not name.startswith("p_")
         }
-        features = Features(stored, run.frame, Trees.columns | predicted, "Polygon", run.area)
+        columns = Trees.columns | predicted
+        converted = imperial_sizes(columns) if is_imperial else {}
+        features = Features(stored, run.frame, columns, "Polygon", run.area, converted)
         path, run.summary["trees"] = features.write(run.stage / "trees")
         style_heights(path, points=False)
         return path

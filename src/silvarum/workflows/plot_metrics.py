@@ -110,7 +110,8 @@ def _sets_apart(shapes: np.ndarray) -> Iterator[np.ndarray]:
     """The shapes' positions, in sets within which no two shapes meet."""
     tree, waiting = shapely.STRtree(shapes), np.ones(len(shapes), bool)
     while waiting.any():
-        chosen, free = [], waiting.copy()
+        chosen: list[int] = []
+        free = waiting.copy()
         while free.any() and len(chosen) < _MOST_AT_ONCE:
             chosen.append(int(free.argmax()))
             free[chosen[-1]] = free[tree.query(shapes[chosen[-1]])] = False
