@@ -20,6 +20,7 @@ from silvarum.trees.species import SpeciesModel
 from silvarum.trees.species_forest import TunedForest
 from silvarum.trees.species_learning import SpeciesFit, SpeciesLearner, TierFit
 from silvarum.trees.species_lists import SpeciesList, genus_of
+from silvarum.workflows.option_groups import split_off
 from silvarum.workflows.species_labels import Labels, chosen_plots, named_codes, validation_groups
 from silvarum.workflows.survey_options import SurveyOptions
 from silvarum.workflows.tree_clouds import Labelling, TreeClouds, labelled_command
@@ -57,7 +58,6 @@ def species_fit(
     points: PointSource,
     *,
     output: OutputPath | None = None,
-    tree_field: str | None = None,
     labels: TableSource | None = None,
     group: str | None = None,
     method: Literal["default", "borfit", "rf1", "rf2", "rf3", "rf4"] = "default",
@@ -70,8 +70,6 @@ def species_fit(
     cap: int | None = None,
     folds: int = 5,
     seed: int = 0,
-    layout: Literal["auto", "plots", "survey"] = "auto",
-    first_tree: int | None = None,
     column: Renames | None = None,
     **options: Any,
 ) -> FittedSpecies:
@@ -83,8 +81,6 @@ def species_fit(
         LAS or LAZ files, folders and globs whose points have a tree id.
     output
         The model file.
-    tree_field
-        The field with the tree id, 0 for no tree. By default tree_id, Tree or treeID.
     labels
         A table with the tree field's column, species, optionally genus and, for several plots, file. Without
         it, species come from the points' --label-field.
@@ -111,14 +107,10 @@ def species_fit(
         The number of validation folds.
     seed
         The seed of the folds and learners.
-    layout
-        With `plots`, each file numbers its own trees. With `survey`, an id is one tree in all files.
-        By default, copies from `trees segment` are a survey, and other files are plots.
-    first_tree
-        The lowest id that is a tree. By default 3 in BorFIT's field `Tree`, and otherwise 1.
     column
         Your name for a column of the labels, as in species=Art.
     """
+    labelling = split_off(Labelling, options)
     learner = SpeciesLearner(method, cap, folds, seed, importance=True)
     _check_sources(labels, group, plots)
     if report and output and Path(report).resolve() == Path(output).resolve():
@@ -129,7 +121,6 @@ def species_fit(
     )
     wanted = partial(chosen_plots, plots=plots if labels is None else "all")
     with ExitStack() as stack:
-        labelling = Labelling(tree_field, layout, first_tree)
         clouds = stack.enter_context(labelling.open(points, SurveyOptions(**options), wanted=wanted))
         inputs = [*clouds.given, labels, region, options.get("dtm"), *paths_of(description.photos)]
         model_path, report_path = (

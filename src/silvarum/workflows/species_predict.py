@@ -20,6 +20,7 @@ from silvarum.trees.species import Rules, SpeciesModel
 from silvarum.trees.species_lists import UNKNOWN, SpeciesList
 from silvarum.trees.structure import STRUCTURAL
 from silvarum.trees.variables import SPECTRAL
+from silvarum.workflows.option_groups import split_off
 from silvarum.workflows.species_surroundings import Surroundings
 from silvarum.workflows.survey_options import SurveyOptions
 from silvarum.workflows.tree_clouds import Labelling, TreeClouds, labelled_command
@@ -56,7 +57,6 @@ def species_predict(
     points: PointSource,
     *,
     output: OutputPath | None = None,
-    tree_field: str | None = None,
     region: TableSource | None = None,
     threshold: float = Rules.threshold,
     balance: float = Rules.balance,
@@ -66,8 +66,6 @@ def species_predict(
     above: float = 0.8,
     against: RasterSources | None = None,
     dem: RasterSource | None = None,
-    layout: Literal["auto", "plots", "survey"] = "auto",
-    first_tree: int | None = None,
     **options: Any,
 ) -> PredictedSpecies:
     """Give each tree a species, a genus and their probabilities. Writes species.csv and labelled copies.
@@ -80,8 +78,6 @@ def species_predict(
         LAS or LAZ files, folders and globs whose points have a tree id.
     output
         The folder to write to.
-    tree_field
-        The field with the tree id, 0 for no tree. By default tree_id, Tree or treeID.
     region
         The species that grow here, their codes and reassignment rules: northwest-america, canada, alaska,
         yakutia, or a table.
@@ -102,12 +98,8 @@ def species_predict(
         Rasters, such as temperature, to compare the species with in the report and the table.
     dem
         A terrain raster, to show the sites by elevation, slope and aspect in the report.
-    layout
-        With `plots`, each file numbers its own trees. With `survey`, an id is one tree in all files.
-        By default, copies from `trees segment` are a survey, and other files are plots.
-    first_tree
-        The lowest id that is a tree. By default 3 in BorFIT's field `Tree`, and otherwise 1.
     """
+    labelling = split_off(Labelling, options)
     require_choice("--copies", copies, ("same", "borfit", "none"))
     if not 0 <= above < 1:
         raise InputError(f"--above must be a probability from 0 to under 1, not {above}.")
@@ -119,7 +111,7 @@ def species_predict(
     description = Description(
         classifier.needs_structural or report or copies == "borfit", open_rasters(orthophoto)
     )
-    with Labelling(tree_field, layout, first_tree).open(points, SurveyOptions(**options), output) as clouds:
+    with labelling.open(points, SurveyOptions(**options), output) as clouds:
         rasters = paths_of(description.photos + around.rasters + around.dems)
         inputs = [*clouds.given, model, region, options.get("dtm"), *rasters]
         if output is not None:

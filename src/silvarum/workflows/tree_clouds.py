@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import laspy
 import numpy as np
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-
-labelled_command = survey_command("area", "thin", "denoise", "skip_bad", "dry_run")
 
 _USUAL_FIELDS = ("tree_id", borfit.TREE, "treeID")
 _SAMPLE_RECORDS = 50_000
@@ -102,12 +100,23 @@ class TreeClouds:
         }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Labelling:
-    """How the points name their trees. See `trees describe` for each field."""
+    """How the points name their trees.
+
+    Parameters
+    ----------
+    tree_field
+        The field with the tree id, 0 for no tree. By default tree_id, Tree or treeID.
+    layout
+        With `plots`, each file numbers its own trees. With `survey`, an id is one tree in all files.
+        By default, copies from `trees segment` are a survey, and other files are plots.
+    first_tree
+        The lowest id that is a tree. By default 3 in BorFIT's field `Tree`, and otherwise 1.
+    """
 
     tree_field: str | None = None
-    layout: str = "auto"
+    layout: Literal["auto", "plots", "survey"] = "auto"
     first_tree: int | None = None
 
     def __post_init__(self) -> None:
@@ -171,6 +180,9 @@ class Labelling:
         return TreeCloud(
             survey.files, tuple(names[file] for file in files), frame, field, floor, shared, settled
         )
+
+
+labelled_command = survey_command("area", "thin", "denoise", "skip_bad", "dry_run", groups=[Labelling])
 
 
 def _in_memory(function: Callable[[TreeCloud], Result], cloud: TreeCloud, parallel: bool) -> Result:

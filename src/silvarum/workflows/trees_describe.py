@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from silvarum.outputs import staged_file
 from silvarum.tables.write import write_csv
 from silvarum.trees import borfit
 from silvarum.trees.species_lists import SpeciesList
+from silvarum.workflows.option_groups import split_off
 from silvarum.workflows.species_labels import named_codes
 from silvarum.workflows.survey_options import SurveyOptions
 from silvarum.workflows.tree_clouds import Labelling, labelled_command
@@ -41,11 +42,8 @@ def trees_describe(
     points: PointSource,
     *,
     output: OutputPath | None = None,
-    tree_field: str | None = None,
     orthophoto: RasterSources | None = None,
     region: TableSource | None = None,
-    layout: Literal["auto", "plots", "survey"] = "auto",
-    first_tree: int | None = None,
     **options: Any,
 ) -> DescribedTrees:
     """One row a tree: its size, BorFIT's 13 variables, and crown, return, intensity and colour variables.
@@ -56,21 +54,15 @@ def trees_describe(
         LAS or LAZ files, folders and globs whose points have a tree id.
     output
         The CSV file to write.
-    tree_field
-        The field with the tree id, 0 for no tree. By default tree_id, Tree or treeID.
     orthophoto
         RGB rasters or globs to take colour from, in place of the points' own.
     region
         A species list that names the codes in a `Species` field: northwest-america, yakutia, or a table.
-    layout
-        With `plots`, each file numbers its own trees. With `survey`, an id is one tree in all files.
-        By default, copies from `trees segment` are a survey, and other files are plots.
-    first_tree
-        The lowest id that is a tree. By default 3 in BorFIT's field `Tree`, and otherwise 1.
     """
+    labelling = split_off(Labelling, options)
     description = Description(photos=open_rasters(orthophoto), label_field=borfit.SPECIES)
     species = None if region is None else SpeciesList.read(region)
-    with Labelling(tree_field, layout, first_tree).open(points, SurveyOptions(**options)) as clouds:
+    with labelling.open(points, SurveyOptions(**options)) as clouds:
         inputs = [*clouds.given, *paths_of(description.photos), region, options.get("dtm")]
         with nullcontext() if output is None else staged_file(output, inputs) as path:
             trees = description.table(clouds)

@@ -6,7 +6,7 @@ import logging
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from silvarum.trees.labelled import IdField
 from silvarum.trees.species_lists import SpeciesList
 from silvarum.trees.strays import stray_points
 from silvarum.trees.structure import local_points
+from silvarum.workflows.option_groups import split_off
 from silvarum.workflows.species_labels import named_codes
 from silvarum.workflows.survey_options import SurveyOptions, survey_command
 from silvarum.workflows.survey_run import Folder, load_cloud
@@ -48,20 +49,18 @@ class Gallery:
 
 
 @survey_command(
-    *(name for name in SurveyOptions.__annotations__ if name not in ("crs", "z_unit", "workers", "memory"))
+    *(name for name in SurveyOptions.__annotations__ if name not in ("crs", "z_unit", "workers", "memory")),
+    groups=[Labelling],
 )
 def trees_gallery(
     points: PointSource,
     *,
     output: OutputPath | None = None,
-    tree_field: str | None = None,
     region: TableSource | None = None,
     gap: float | None = None,
     shapes: int = 2,
     most: int = 400,
     copies: bool = True,
-    layout: Literal["auto", "plots", "survey"] = "auto",
-    first_tree: int | None = None,
     **options: Any,
 ) -> Gallery:
     """Draw each tree from two sides, and flag stray points. Writes a page for each plot, and gallery.csv.
@@ -72,8 +71,6 @@ def trees_gallery(
         LAS or LAZ files, folders and globs whose points have a tree id.
     output
         The folder to write to.
-    tree_field
-        The field with the tree id, 0 for no tree. By default tree_id, Tree or treeID.
     region
         A species list that names the codes in a `Species` field: northwest-america, yakutia, or a table.
     gap
@@ -85,17 +82,13 @@ def trees_gallery(
         The most trees to draw on one page; those with stray points come first. The table has them all.
     copies
         Write copies to correct in CloudCompare, with the fields Tree (from 3) and Stray.
-    layout
-        With `plots`, each file numbers its own trees. With `survey`, an id is one tree in all files.
-        By default, copies from `trees segment` are a survey, and other files are plots.
-    first_tree
-        The lowest id that is a tree. By default 3 in BorFIT's field `Tree`, and otherwise 1.
     """
+    labelling = split_off(Labelling, options)
     if (gap is not None and not 0 < gap <= 5) or shapes < 0 or most < 1:
         raise InputError("--gap must be from 0 to 5 metres, --shapes 0 or more, and --most 1 or more.")
     species, folder = None if region is None else SpeciesList.read(region), Folder(output)
     settings = SurveyOptions(normalised=True, **options)  # pictures need no ground
-    with Labelling(tree_field, layout, first_tree).open(points, settings, output) as clouds:
+    with labelling.open(points, settings, output) as clouds:
         for cloud in clouds.clouds:
             _check(cloud, folder.path if copies else None)
         with staged_folder(folder.path, [*clouds.given, region]) as stage:
@@ -138,7 +131,7 @@ class _Drawing:
         fields = [cloud.field.name, *filter(cloud.has, [borfit.SPECIES])]
         points = load_cloud(cloud.sources, fields, **vars(replace(cloud.options, denoise=False)))
         trees = TreePoints.of(points, cloud.field.ids(points[cloud.field.name]))
-        places = [local_points(tree) for tree in trees]
+        places = local_points(trees)
         strays = [stray_points(each, self.gap) for each in places]
         table = self._table(cloud, trees).assign(**{_STRAYS: [int(each.sum()) for each in strays]})
         portraits = [*map(Portrait, _titles(table), places, strays)]
