@@ -8,7 +8,7 @@ from pathlib import Path
 
 import silvarum
 from silvarum.workflows import COMMANDS
-from silvarum.workflows.option_groups import help_of
+from silvarum.workflows.option_groups import PARAMETERS, help_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 INTRODUCTION = """# Commands and Python functions
@@ -24,7 +24,7 @@ with status 2, or raises `silvarum.InputError`.
 
 def described(function) -> tuple[str, dict[str, str]]:
     """A docstring's text, and the help of each parameter."""
-    text = inspect.getdoc(function).partition("Parameters\n----------\n")[0]
+    text = inspect.getdoc(function).partition(PARAMETERS)[0]
     return text.strip(), {name: line.replace("|", "\\|") for name, line in help_of(function).items()}
 
 
@@ -64,7 +64,8 @@ def reference() -> str:
         function = getattr(silvarum, command.replace(" ", "_"))
         text, help_lines = described(function)
         parameters = inspect.signature(function).parameters.values()
-        own = [each for each in parameters if help_lines[each.name] != shared.get(each.name)]
+        linked = shared if "z_unit" in help_lines else {}  # only from the commands that read points
+        own = [each for each in parameters if help_lines[each.name] != linked.get(each.name)]
         common = ", ".join(f"`{each.name}`" for each in parameters if each not in own)
         also = f"It also takes the [survey options](#survey-options) {common}. " if common else ""
         parts += [

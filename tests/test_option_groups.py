@@ -70,3 +70,8 @@ def test_the_signature_and_help_have_every_option_once():
 def test_an_option_that_is_left_out_or_misspelt_is_refused(name):
     with pytest.raises(TypeError, match=name):
         cruise("a", **{name: 1})
+
+
+def test_help_that_spans_lines_in_the_source_is_wrapped_only_by_the_terminal(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+    assert "a layer such as trees.gpkg" in cli("trees", "score", "--help").out

@@ -10,6 +10,7 @@ from cyclopts import Parameter, Token
 
 from silvarum.cli import messages
 from silvarum.errors import InputError
+from silvarum.workflows.option_groups import PARAMETERS, help_of
 
 
 def _names(_: type, tokens: Sequence[Token]) -> list[str]:
@@ -68,8 +69,14 @@ def as_command(workflow: Callable[..., Any], needs_output: bool) -> Callable[...
     ]
     command.__signature__ = inspect.Signature([*parameters, _JSON])  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*parameters, _JSON]}
-    command.__doc__ = workflow.__doc__
+    command.__doc__ = _unwrapped(workflow)
     return command
+
+
+def _unwrapped(workflow: Callable[..., Any]) -> str:
+    """The docstring with each option's help on one line, which the terminal wraps to its own width."""
+    text, heading, _ = (inspect.getdoc(workflow) or "").partition(PARAMETERS)
+    return text + heading + "".join(f"{name}\n    {line}\n" for name, line in help_of(workflow).items())
 
 
 def _typed(parameter: inspect.Parameter, workflow: Any, needs_output: bool) -> inspect.Parameter:

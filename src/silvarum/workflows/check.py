@@ -29,9 +29,11 @@ from silvarum.workflows.check_findings import (
     survey_findings,
 )
 from silvarum.workflows.ground_choices import SAMPLES, is_normalised
+from silvarum.workflows.option_groups import with_options
+from silvarum.workflows.work_options import WorkOptions
 
 if TYPE_CHECKING:
-    from silvarum.workflows.arguments import CrsSource, PointSource, SchedulerSource
+    from silvarum.workflows.arguments import CrsSource, PointSource
 
 _CLASS_NAMES = {
     0: "never classified", 1: "unclassified", 2: "ground", 3: "low vegetation", 4: "medium vegetation",
@@ -89,14 +91,13 @@ class _Totals:
         }
 
 
+@with_options(WorkOptions)
 def check(
     points: PointSource,
     *,
     crs: CrsSource | None = None,
     z_unit: str | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    scheduler: SchedulerSource | None = None,
+    **options: Any,
 ) -> Checked:
     """Read every point, list every problem with its fix, and summarise density, classes and coverage.
 
@@ -111,15 +112,9 @@ def check(
         with no CRS.
     z_unit
         The unit of z, where the files have it wrong: m, ft or us-ft.
-    workers
-        How many cores to use. By default, all.
-    memory
-        The most memory to use, such as 2GB. By default, half of what there is.
-    scheduler
-        The address of a Dask scheduler whose workers see the same folders.
     """
     given_frame(crs, z_unit)
-    resources, totals = Resources.given(workers, memory, scheduler), _Totals()
+    resources, totals = WorkOptions(**options).resources(), _Totals()
     with ExitStack() as stack:
         files, bad = open_files(point_sources(points, stack))
         surveys, problems = settle(files, crs, z_unit) if files else ([], [])

@@ -27,6 +27,8 @@ from silvarum.tables.read import read_table
 from silvarum.tables.renames import check_renames
 from silvarum.tables.table import Table
 from silvarum.tables.write import write_csv
+from silvarum.workflows.option_groups import with_options
+from silvarum.workflows.work_options import WorkOptions
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
@@ -34,7 +36,6 @@ if TYPE_CHECKING:
         OutputPath,
         RasterSource,
         Renames,
-        SchedulerSource,
         TableSource,
     )
 
@@ -60,6 +61,7 @@ class ClimateResult:
     summary: dict[str, Any]
 
 
+@with_options(WorkOptions)
 def climate(
     weather: TableSource,
     *,
@@ -70,10 +72,8 @@ def climate(
     lapse: float = LAPSE_C_KM,
     crs: CrsSource | None = None,
     column: Renames | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    scheduler: SchedulerSource | None = None,
     output: OutputPath | None = None,
+    **options: Any,
 ) -> ClimateResult:
     """Seventeen climate indices at weather stations, and interpolated to plots and to a grid.
 
@@ -95,16 +95,10 @@ def climate(
         The CRS of inputs that have none. Plots with none are otherwise taken to be in the DEM's.
     column
         Another name for a column, as OURS=THEIRS. Repeat it for several.
-    workers
-        How many cores to use. By default, all.
-    memory
-        The memory to stay within, such as 2GB.
-    scheduler
-        The address of a Dask scheduler to run on.
     output
         A folder for station_years.csv, climate_plots.csv, climate.tif and summary.json.
     """
-    resources = Resources.given(workers, memory, scheduler)
+    resources = WorkOptions(**options).resources()
     model, tables = load_climate(weather, stations, crs=crs, renames=column, rules=rules, lapse=lapse)
     terrain = None if dem is None else _open_dem(dem, crs)
     at_plots = None

@@ -29,6 +29,7 @@ from silvarum.workflows.dem_assess import open_reference
 from silvarum.workflows.dem_inputs import Opener, declared_datum, in_parallel
 from silvarum.workflows.dem_options import ControlOptions, CorrectionOptions
 from silvarum.workflows.option_groups import split_off, with_options
+from silvarum.workflows.work_options import WorkOptions
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
@@ -52,7 +53,7 @@ class DemComparison:
     summary: dict[str, Any]
 
 
-@with_options(ControlOptions, CorrectionOptions)
+@with_options(ControlOptions, CorrectionOptions, WorkOptions)
 def dem_compare(
     dem: RasterSources,
     *,
@@ -98,8 +99,8 @@ def dem_compare(
     seed
         The first seed.
     """
-    reading, shared = split_off(ControlOptions, options), CorrectionOptions(**options)
-    resources, opener = shared.resources(), Opener(shared.crs)
+    reading, shared = split_off(ControlOptions, options), split_off(CorrectionOptions, options)
+    resources, opener = WorkOptions(**options).resources(), Opener(shared.crs)
     base = Recipe(budget=budget, attention=shared.attention, seed=seed)
     trials = study.plan_trials(
         listed(models) or _default_models(), listed(optimisers), listed(splits), base, repeats

@@ -29,6 +29,7 @@ from silvarum.outputs import protect_inputs, staged_file
 from silvarum.workflows.dem_inputs import Opener, declared_datum, in_parallel
 from silvarum.workflows.dem_options import ControlOptions, CorrectionOptions
 from silvarum.workflows.option_groups import split_off, with_options
+from silvarum.workflows.work_options import WorkOptions
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
@@ -56,7 +57,7 @@ class CorrectedDem:
     summary: dict[str, Any]
 
 
-@with_options(ControlOptions, CorrectionOptions)
+@with_options(ControlOptions, CorrectionOptions, WorkOptions)
 def dem_correct(
     dem: RasterSources,
     *,
@@ -97,8 +98,8 @@ def dem_correct(
     seed
         Seeds the folds and the learners.
     """
-    reading, shared = split_off(ControlOptions, options), CorrectionOptions(**options)
-    resources, opener = shared.resources(), Opener(shared.crs)
+    reading, shared = split_off(ControlOptions, options), split_off(CorrectionOptions, options)
+    resources, opener = WorkOptions(**options).resources(), Opener(shared.crs)
     recipe = Recipe(method, tune, budget, shared.attention, seed)
     saved = _saved(model, recipe, opener)
     matcher = shared.matcher((saved or recipe).needs_patches)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal
 from silvarum.dem.control import ControlReader
 from silvarum.dem.matching import Matcher
 from silvarum.dem.mosaic import Site
-from silvarum.engine.resources import Resources
 from silvarum.paths import listed
 from silvarum.workflows.dem_inputs import Opener
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
         RasterSource,
         RasterSources,
         Renames,
-        SchedulerSource,
     )
 
 
@@ -55,7 +53,7 @@ class ControlOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class CorrectionOptions:
-    """What a correction learns from, and how its work is shared out.
+    """What a correction learns from.
 
     Parameters
     ----------
@@ -78,12 +76,6 @@ class CorrectionOptions:
         Give the network its spatial attention.
     crs
         The DEM's CRS, where it lacks one or has it wrong.
-    workers
-        Blocks or fits to work on at once. By default, one a core.
-    memory
-        The memory to stay within, such as 2GB.
-    scheduler
-        The address of a Dask scheduler.
     """
 
     covariate: RasterSources | None = None
@@ -95,12 +87,6 @@ class CorrectionOptions:
     window: Numbers | None = None
     attention: bool = True
     crs: CrsSource | None = None
-    workers: int | None = None
-    memory: str | None = None
-    scheduler: SchedulerSource | None = None
-
-    def resources(self) -> Resources:
-        return Resources.given(self.workers, self.memory, self.scheduler)
 
     def matcher(self, with_patches: bool) -> Matcher:
         return Matcher(self.matching, self.window, with_patches)

@@ -31,6 +31,8 @@ from silvarum.tables.table import Table, header_key
 from silvarum.tables.write import write_csv
 from silvarum.workflows.model_inputs import read_predictors
 from silvarum.workflows.model_map import MapJob, make_map
+from silvarum.workflows.option_groups import with_options
+from silvarum.workflows.work_options import WorkOptions
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
@@ -39,7 +41,6 @@ if TYPE_CHECKING:
         ModelSource,
         OutputPath,
         Renames,
-        SchedulerSource,
         VectorSource,
     )
 
@@ -58,6 +59,7 @@ class Prediction:
     summary: dict[str, Any]
 
 
+@with_options(WorkOptions)
 def model_predict(
     model: ModelSource,
     source: FileSources,
@@ -67,10 +69,8 @@ def model_predict(
     constant: Renames | None = None,
     column: Renames | None = None,
     crs: CrsSource | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    scheduler: SchedulerSource | None = None,
     output: OutputPath | None = None,
+    **options: Any,
 ) -> Prediction:
     """Apply an area model, with prediction intervals and a flag where the input is unlike any plot.
 
@@ -90,17 +90,11 @@ def model_predict(
         OURS=THEIRS, where a predictor's column or band has another name.
     crs
         The first raster's CRS, if it lacks one or has it wrong.
-    workers
-        How many blocks to work on at once. By default, one for each core.
-    memory
-        The most memory to use, as in 2GB.
-    scheduler
-        The address of a Dask scheduler to run on.
     output
         A CSV or GeoPackage for a table; a GeoTIFF for rasters.
     """
     check_level(level)
-    resources = Resources.given(workers, memory, scheduler)
+    resources = WorkOptions(**options).resources()
     fitted = _load(model)
     sources = expanded(source)
     as_map = _is_map(sources, output)

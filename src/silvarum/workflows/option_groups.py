@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 Workflow = TypeVar("Workflow", bound=Callable[..., Any])
 Group = TypeVar("Group")
 
+PARAMETERS = "Parameters\n----------\n"
+
 
 def with_options(*groups: type, without: Collection[str] = ()) -> Callable[[Workflow], Workflow]:
     """Make a workflow's `**options` the fields of `groups`, in its signature and help, but for `without`.
@@ -50,6 +52,6 @@ def split_off(group: type[Group], options: dict[str, Any]) -> Group:
 
 def help_of(documented: object) -> dict[str, str]:
     """Each parameter's help in a numpydoc docstring, on one line."""
-    parameters = (inspect.getdoc(documented) or "").partition("Parameters\n----------\n")[2]
+    parameters = (inspect.getdoc(documented) or "").partition(PARAMETERS)[2]
     entries = re.findall(r"^(\w+)\n((?: .*\n?)+)", parameters, re.MULTILINE)
     return {name: " ".join(text.split()) for name, text in entries}

@@ -31,8 +31,10 @@ from silvarum.tables.units import SYSTEMS, with_imperial
 from silvarum.workflows import stand_table as tables
 from silvarum.workflows.field_data import FieldData, check_overlap, load_field_data
 from silvarum.workflows.model_inputs import split_names
+from silvarum.workflows.option_groups import with_options
 from silvarum.workflows.stands_from_map import MapPlots, MapSummer, check_equal_area, map_figures
 from silvarum.workflows.stands_from_plots import estimate_from_plots, read_sample
+from silvarum.workflows.work_options import WorkOptions
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (
@@ -41,7 +43,6 @@ if TYPE_CHECKING:
         OutputPath,
         RasterSource,
         Renames,
-        SchedulerSource,
         TableSource,
         VectorSource,
     )
@@ -59,6 +60,7 @@ class StandsResult:
     summary: dict[str, Any]
 
 
+@with_options(WorkOptions)
 def stands(
     source: RasterSource | TableSource,
     *,
@@ -79,10 +81,8 @@ def stands(
     crs: CrsSource | None = None,
     plots_crs: CrsSource | None = None,
     column: Renames | None = None,
-    workers: int | None = None,
-    memory: str | None = None,
-    scheduler: SchedulerSource | None = None,
     output: OutputPath | None = None,
+    **options: Any,
 ) -> StandsResult:
     """Stand means and totals with intervals, from a map or from a table of sample plots.
 
@@ -124,12 +124,6 @@ def stands(
         The CRS of the plots' coordinates, where it is not the map's.
     column
         Another name for a column, as OURS=THEIRS. Repeat it for several.
-    workers
-        How many cores to use. By default, all.
-    memory
-        The memory to stay within, such as 2GB.
-    scheduler
-        The address of a Dask scheduler to run on.
     output
         A folder for stands.csv, stands.gpkg and summary.json; or one .csv or .gpkg file.
     """
@@ -161,7 +155,7 @@ def stands(
         )
         summer, sources = job.prepare(field, metrics, estimator, equal_probability)
         check_renames(column, [job.stand_map.features, *(field.tables if field else [])])
-        result = job.run(summer, sources, estimator, Resources.given(workers, memory, scheduler))
+        result = job.run(summer, sources, estimator, WorkOptions(**options).resources())
     if units == "imperial":
         result = replace(result, stands=with_imperial(result.stands))
     if output is not None:
