@@ -141,6 +141,17 @@ def test_a_plot_laid_along_a_slope_is_smaller_on_the_map():
     assert field.shapes(UTM).area[0] == pytest.approx(500, rel=1e-3)
 
 
+def test_a_column_with_no_unit_is_never_passed_over_in_silence(caplog):
+    load({"dbh_cm": [20], "Height": [18], "distance": [3]})
+    assert caplog.text.count("does not name its unit") == 2
+    assert "--column height_m=Height (or height_ft)" in caplog.text
+    with pytest.raises(InputError, match="--column subplot_radius_m=Subplot radius"):
+        load({"dbh_cm": [20], "Subplot radius": [4]})
+    caplog.clear()
+    load({"dbh_cm": [20], "Height": [18]}, renames={"height_ft": "Height"})
+    assert "its unit" not in caplog.text
+
+
 def test_an_imperial_cruise_gives_the_metric_totals():
     field = load({"dbh_in": [12], "volume_ft3": [30]}, {"plot_area_ac": 0.1})
     assert first(field, "basal_area_m2_ha") * 4.356 == pytest.approx(0.005454154 * 144 * 10)

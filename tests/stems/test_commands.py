@@ -154,6 +154,15 @@ def test_an_inventorys_trees_get_heights_volumes_logs_and_carbon(folder, source)
     assert (found.log_volume_m3 / found.volume_m3).between(0.7, 1).all()
 
 
+@pytest.mark.parametrize(
+    ("saplings", "large", "is_warned"), [(3, 30.0, False), (300, 30.0, True), (0, 150.0, True)]
+)
+def test_sizes_that_were_not_felled_are_reported_if_they_matter(model, caplog, saplings, large, is_warned):
+    trees = pd.DataFrame({"dbh_cm": [1.0] * saplings + [large], "height_m": [2.0] * saplings + [25]})
+    on_plots(trees, Yields(model))
+    assert ("far outside" in caplog.text) == is_warned
+
+
 def test_with_no_heights_the_felled_trees_give_them(model, caplog):
     found = on_plots(pd.DataFrame({"dbh_cm": [30.0]}), Yields(model)).yields.trees
     true = model.profiles([30.0], [1.3 + 38 * np.exp(-18 / 37)]).volume()

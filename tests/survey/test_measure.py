@@ -89,10 +89,10 @@ def test_plots_that_overlap_or_coincide_are_each_measured_as_if_alone(cloud):
     centres = shapely.points(random.uniform((500_200, 6_700_010), (500_280, 6_700_050), (40, 2)))
     shapes = shapely.buffer(centres[[0, *range(40)]], random.choice([1.5, 8], 41))
     with survey_run(cloud, None, SurveyOptions()) as run:
-        products = [PlotMetrics.of(each, run.frame, metrics) for each in (shapes, *shapes[:6, None])]
+        products = [PlotMetrics.of(each, run.frame, metrics) for each in (shapes, *shapes[1:7, None])]
         together, *alone = map(PlotMetrics.table, products, run.compute(products))
     assert (together.points > 0).sum() > 30
-    np.testing.assert_array_equal(together[:6], np.vstack(alone))
+    np.testing.assert_array_equal(together[1:7], np.vstack(alone))
 
 
 def test_thinning_evens_out_overlap_and_keeps_pulses_whole(landscape):

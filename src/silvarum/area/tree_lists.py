@@ -119,16 +119,8 @@ def _refuse_repeats(table: Table, plot: np.ndarray) -> None:
 
 
 def _diameters(table: Table) -> np.ndarray:
-    dbh = units.measured(table, units.DIAMETER, "dbh", "diameter")
-    if dbh is None:
-        bare = units.first_column(table, "dbh", "diameter", "dia", "d")
-        if bare is None:
-            table.header("dbh_cm")
-        theirs = table.header(str(bare))
-        raise InputError(
-            f"{table.name}: column '{theirs}' does not name its unit. "
-            f"Add --column dbh_cm={theirs} (or dbh_mm, or dbh_in)."
-        )
+    units.refuse_unitless(table, units.DIAMETER, "dbh", "diameter", "dia", "d")
+    dbh = units.required(table, units.DIAMETER, "dbh", "diameter")
     known = dbh.values[dbh.values > 0]
     low, high = _TYPICAL_DBH_CM
     if len(known) >= 20 and not low <= np.median(known) <= high:
@@ -174,6 +166,7 @@ def _sampled_on(
         if (inner_m > plots.radius_m).any():
             raise InputError(f"--nested {under_cm:g}={inner_m:g} is wider than its plot. Write DBH=RADIUS.")
         radius[dbh < under_cm - _SLACK] = inner_m
+    units.refuse_unitless(table, units.LENGTH, "subplot_radius")
     if own := units.measured(table, units.LENGTH, "subplot_radius"):
         table.refuse(own.values == 0, own.column, "must be above 0")
         radius = np.where(np.isnan(own.values), radius, own.values)

@@ -173,7 +173,9 @@ def _cautions(model: TaperModel, table: Table, trees: Trees) -> dict[str, int]:
     )
     if model.sample is not None:
         least, most = model.sample.dbh.min(), model.sample.dbh.max()
-        far = (trees.dbh > 1.25 * most) | (trees.dbh < 0.75 * least)
+        is_small, area = trees.dbh < 0.75 * least, np.nan_to_num(trees.dbh) ** 2
+        # Nearly every list has a few saplings, whose volume matters to no total.
+        far = (trees.dbh > 1.25 * most) | (is_small & (area[is_small].sum() > 0.01 * area.sum()))
         caution("far_from_felled_sizes", far, f"far outside the felled trees' {least:.0f}-{most:.0f} cm DBH")
         if names := model.sample.species_names():
             others = (trees.species_codes(names) < 0) & (trees.species != "")

@@ -61,13 +61,16 @@ class Table:
         """The user's own header for a column."""
         matches = self._matches(name)
         if not matches:
-            raise InputError(
-                f"{self.name} has no column '{self.renames.get(name, name)}'. It has "
-                f"{listing(self.frame.columns, 20)}. To use one of those, add --column {name}=THEIRS."
-            )
+            raise self.lacking(name)
         if len(matches) > 1:
             raise InputError(f"{self.name} has several columns for '{name}': {listing(matches)}. Rename one.")
         return matches[0]
+
+    def lacking(self, name: str) -> InputError:
+        return InputError(
+            f"{self.name} has no column '{self.renames.get(name, name)}'. It has "
+            f"{listing(self.frame.columns, 20)}. To use one of those, add --column {name}=THEIRS."
+        )
 
     def text(self, name: str, *, blank: bool = True) -> np.ndarray:
         """A column as an object array of trimmed text. `blank=False` refuses empty cells."""

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from silvarum.tables.table import Table
+from silvarum.errors import InputError
+from silvarum.tables.table import Table, header_key
+
+log = logging.getLogger(__name__)
 
 SYSTEMS = ("metric", "imperial")
 FOOT = 0.3048
@@ -39,14 +43,47 @@ def first_column(table: Table, *names: str) -> str | None:
 
 
 def measured(table: Table, units: Mapping[str, float], *stems: str, blank: bool = True) -> Measured | None:
-    """Read `<stem>_<unit>` in whichever of `units` the table has it. Negative values are refused."""
+    """Read `<stem>_<unit>` in whichever of `units` the table has it. Negative values are refused.
+
+    A column that is only `<stem>` cannot be used, and the user is told so, once.
+    """
     sizes = {f"{stem}_{unit}": size for stem in stems for unit, size in units.items()}
+    is_first_look = table.asked.isdisjoint(sizes)
     column = first_column(table, *sizes)
     if column is None:
+        if is_first_look and (problem := _unitless(table, units, stems)):
+            log.warning("%s Until then it is not used.", problem)
         return None
     values = table.numbers(column, blank=blank)
     table.refuse(values < 0, column, "is negative; correct it, or leave the cell empty if it is unknown")
     return Measured(values * sizes[column], column)
+
+
+def required(table: Table, units: Mapping[str, float], *stems: str) -> Measured:
+    """`measured`, for a column that must be there."""
+    refuse_unitless(table, units, *stems)
+    if (found := measured(table, units, *stems)) is None:
+        raise table.lacking(f"{stems[0]}_{next(iter(units))}")
+    return found
+
+
+def refuse_unitless(table: Table, units: Mapping[str, float], *stems: str) -> None:
+    """For a column that the results would be wrong without. Call it before `measured`."""
+    has_unit = any(table.has(f"{stem}_{unit}") for stem in stems for unit in units)
+    if not has_unit and (problem := _unitless(table, units, stems)):
+        raise InputError(problem)
+
+
+def _unitless(table: Table, units: Mapping[str, float], stems: Sequence[str]) -> str | None:
+    bare = {header_key(stem) for stem in stems}
+    theirs = next((header for header in table.frame.columns if header_key(header) in bare), None)
+    if theirs is None:
+        return None
+    usual, *others = (f"{stems[0]}_{unit}" for unit in units)
+    return (
+        f"{table.name}: column '{theirs}' does not name its unit. "
+        f"Add --column {usual}={theirs} (or {', or '.join(others)})."
+    )
 
 
 # The metric part of an output column's name: its imperial form, and that unit's metric size.

@@ -6,13 +6,13 @@ import logging
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from silvarum.errors import InputError, listing
+from silvarum.errors import InputError
 from silvarum.geo.crs import metres_per_unit, parse_crs
 from silvarum.geo.vectors import in_crs, write_layer
 from silvarum.learn.folds import spatial_blocks
@@ -23,7 +23,7 @@ from silvarum.tables.positions import read_positions
 from silvarum.tables.read import read_table
 from silvarum.tables.renames import check_renames
 from silvarum.tables.table import Table
-from silvarum.tables.units import AREA, DIAMETER, LENGTH, first_column, measured
+from silvarum.tables.units import AREA, DIAMETER, LENGTH, first_column, measured, required
 from silvarum.tables.write import write_csv
 from silvarum.trees.dbh import CROWN, HEIGHT, DbhModel, usable, validate
 from silvarum.trees.matching import match_stems
@@ -128,15 +128,8 @@ def trees_dbh(
     return Diameters(result, fitted, summary | ({} if result is None else _counts(result)))
 
 
-def _lacking(table: Table, name: str) -> NoReturn:
-    raise InputError(
-        f"{table.name} has no column '{name}'. It has {listing(table.frame.columns, 20)}. "
-        f"To use one of those, add --column {name}=THEIRS."
-    )
-
-
 def _sizes(table: Table) -> pd.DataFrame:
-    height = measured(table, LENGTH, "height") or _lacking(table, HEIGHT)
+    height = required(table, LENGTH, "height")
     table.refuse(height.values > _TALLEST_M, height.column, "is taller than any tree; check its unit")
     species = table.text("species") if table.has("species") else ""
     return pd.DataFrame({HEIGHT: height.values, CROWN: _crown_diameters(table), "species": species})
@@ -153,7 +146,7 @@ def _crown_diameters(table: Table) -> np.ndarray | float:
 
 
 def _diameters(table: Table) -> np.ndarray:
-    dbh = measured(table, DIAMETER, "dbh") or _lacking(table, "dbh_cm")
+    dbh = required(table, DIAMETER, "dbh")
     table.refuse(dbh.values > _STOUTEST_CM, dbh.column, "is stouter than any tree; check its unit")
     return dbh.values
 
