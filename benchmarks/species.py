@@ -77,7 +77,7 @@ def speed(folder: Path, count: int) -> None:
     )
     for number in range(1, count // TREES_A_PLOT):
         (folder / f"plot_{number:03}.laz").write_bytes((folder / "plot_000.laz").read_bytes())
-    trees = [local_points(tree) for tree in TreePoints.of(plot, np.where(plot["Tree"] > 2, plot["Tree"], 0))]
+    trees = local_points(TreePoints.of(plot, np.where(plot["Tree"] > 2, plot["Tree"], 0)))
     small = time_call(lambda: silvarum.trees_describe(folder / "plot_000.laz"), 2)
     print(f"One plot from Python: {small:.2f} s")
     for name, build in (("Alpha shape", AlphaShape.of), ("Qhull's tetrahedra alone", Delaunay)):

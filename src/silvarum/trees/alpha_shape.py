@@ -23,46 +23,85 @@ Point = tuple[float, float, float]  # tuples stay in registers, where rows of an
 
 @dataclass(frozen=True, eq=False)
 class AlphaShape:
-    tetrahedra: np.ndarray  # rows of four positions in the points
+    corners: np.ndarray  # rows of four positions in `order`, or `_FREE` ones
+    order: np.ndarray  # positions in the points
     volume: float
 
     @classmethod
     def of(cls, points: np.ndarray, alpha: float = 1.0) -> AlphaShape:
         """From rows of x, y, z. `alpha` is the largest radius of a tetrahedron's sphere."""
-        centred = points - points.mean(axis=0)
-        reach = np.abs(centred).max()
-        # No sphere small enough to count can reach from the points to this enclosure.
-        enclosure = _ENCLOSURE * (6 * reach + 4 * alpha)
-        random = np.random.default_rng(0)
+        order = _turns(points).argsort()
         for attempt, jitter in enumerate(_JITTERS_M):
-            shaken = centred + random.uniform(-jitter, jitter, centred.shape)
-            order = _insertion_order(shaken, random)
-            vertices = np.concatenate([shaken[order], enclosure])
+            vertices = _vertices(points, order, jitter, alpha)
             corners = np.full((12 * 3**attempt * len(vertices) + 200, 4), _FREE, np.int32)
             if _tetrahedralise(vertices, corners):
-                volume = _keep_small(vertices, corners, alpha)
-                return cls(order[corners.compress(corners[:, 0] != _FREE, axis=0)], volume)
-        return cls(np.empty((0, 4), int), np.nan)
+                return cls(corners, order, _keep_small(vertices, corners, alpha))
+        return cls(corners[:0], order, np.nan)
 
     @property
     def surface(self) -> np.ndarray:
         """The triangles that belong to only one tetrahedron, as rows of three positions."""
-        faces = np.sort(self.tetrahedra[:, _FACES].reshape(-1, 3), axis=1)
+        tetrahedra = self.order[self.corners[self.corners[:, 0] != _FREE]]
+        faces = np.sort(tetrahedra[:, _FACES].reshape(-1, 3), axis=1)
         faces = faces[np.lexsort(faces.T)]
         twins = (faces[1:] == faces[:-1]).all(axis=1)
         return np.delete(faces, np.add.outer(np.flatnonzero(twins), [0, 1]), axis=0)
 
 
-def _insertion_order(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Ever larger samples, each along a winding path: searches stay short, and cavities small."""
-    count = len(points)
-    rank = random.permutation(count) + 1
-    sample = np.log(count / rank) // np.log(6)
-    cells = np.ceil((count / 6**sample / 4) ** (1 / 3))
-    unit = (points - points.min(axis=0)) / (np.ptp(points, axis=0) * 1.001 + 1e-9)
-    layer, row = np.floor(unit[:, 2] * cells), np.floor(unit[:, 1] * cells)
-    line = layer * cells + np.where(layer % 2, cells - 1 - row, row)
-    return np.argsort(line + np.where(line % 2, 1 - unit[:, 0], unit[:, 0]) - sample * count * 8)
+@kernel
+def _chance(number: int) -> float:
+    """A share from 0 to 1 that follows from the number, but looks random."""
+    bits = (number + 1) * _SCRAMBLE
+    for _ in range(2):
+        bits = (bits ^ bits >> 29) * _SCRAMBLE
+    return (bits >> 11) / 2**53 + 0.5
+
+
+@kernel
+def _box(points: np.ndarray) -> tuple[Point, Point]:
+    """The least x, y and z, and the points' extent along each."""
+    low = high = _at(points, 0)
+    for point in range(len(points)):
+        x, y, z = _at(points, point)
+        low = min(low[0], x), min(low[1], y), min(low[2], z)
+        high = max(high[0], x), max(high[1], y), max(high[2], z)
+    return low, _minus(high, low)
+
+
+@kernel
+def _turns(points: np.ndarray) -> np.ndarray:
+    """When to insert each point: in ever larger samples, each along a winding path.
+
+    Searches then stay short, and cavities small.
+    """
+    count, (low, extent) = len(points), _box(points)
+    width, depth, height = extent[0] + 1e-3, extent[1] + 1e-3, extent[2] + 1e-3
+    turns = np.empty(count)
+    for point in range(count):
+        sample = np.floor(-np.log(max(_chance(4 * point + 3), 1 / count)) / np.log(6))
+        cells = np.ceil((count / 6**sample / 4) ** (1 / 3))
+        x, y, z = _minus(_at(points, point), low)
+        layer, row = np.floor(z / height * cells), np.floor(y / depth * cells)
+        line = layer * cells + (cells - 1 - row if layer % 2 else row)
+        turns[point] = line + (1 - x / width if line % 2 else x / width) - sample * count * 8
+    return turns
+
+
+@kernel
+def _vertices(points: np.ndarray, order: np.ndarray, jitter: float, alpha: float) -> np.ndarray:
+    """The points in order, centred and shaken, and then the four corners of an enclosure."""
+    count, (low, extent) = len(points), _box(points)
+    vertices = np.empty((count + 4, 3))
+    for axis in range(3):
+        middle = low[axis] + extent[axis] / 2
+        for place, point in enumerate(order):
+            vertices[place, axis] = (
+                points[point, axis] - middle + jitter * (2 * _chance(4 * point + axis) - 1)
+            )
+        # No sphere small enough to count can reach from the points to this enclosure.
+        for corner in range(4):
+            vertices[count + corner, axis] = _ENCLOSURE[corner, axis] * (3 * max(extent) + 4 * alpha)
+    return vertices
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,12 +39,6 @@ class TreePoints:
 
     def __len__(self) -> int:
         return len(self.ids)
-
-    def __iter__(self) -> Iterator[Cloud]:
-        return map(self.one, range(len(self)))
-
-    def one(self, place: int) -> Cloud:
-        return self.cloud.take(slice(self.starts[place], self.apex[place] + 1))
 
     @cached_property
     def starts(self) -> np.ndarray:

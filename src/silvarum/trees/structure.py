@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from silvarum.kernels import kernel
-from silvarum.points.cloud import Cloud
 from silvarum.trees.alpha_shape import AlphaShape
 from silvarum.trees.grouped import TreePoints, ratio
 
@@ -41,18 +41,12 @@ class CrownTriangle:
     @classmethod
     def of(cls, points: np.ndarray) -> CrownTriangle:
         """From `local_points`."""
-        top = points[-1 - np.argmax(points[::-1, 2])]
-        thickness = _POINTS_A_SLICE * top[2] / len(points)
-        # The nudge keeps a point that is on a slice's edge, but for rounding, on one side of it.
-        slices = np.floor(points[:, 2] / (thickness or 1) + 1e-6).clip(
-            max=(len(points) - 1) // _POINTS_A_SLICE
-        )
-        middle = points[:, :2].mean(axis=0)
-        radius = np.hypot(*(points[:, :2] - middle).T)
-        order = np.argsort(slices * (radius.max() + 1) - radius, kind="stable")
-        first, second = points[order[list(_widest_pair(points[order], slices[order], radius[order]))]]
+        top = points[-1 - points[::-1, 2].argmax()]
+        slices, radius = _slices(points, top[2])
+        order = (slices * (radius.max() + 1) - radius).argsort(kind="stable")
+        first, second = (points[end] for end in _widest_pair(points, order, slices, radius))
         span = (second - first)[:2]
-        width = float(np.hypot(*span))
+        width = math.hypot(*span)
         direction = span / width if width else np.array([1.0, 0.0])
         return cls(
             first[:2], direction, width, min(first[2], second[2]), (top - first)[:2] @ direction, top[2]
@@ -62,18 +56,19 @@ class CrownTriangle:
     def top_angle(self) -> float:
         """In degrees."""
         rise = self.top - self.base
-        return float(
-            np.degrees(np.arctan2(self.width - self.top_along, rise) + np.arctan2(self.top_along, rise))
-        )
+        return math.degrees(math.atan2(self.width - self.top_along, rise) + math.atan2(self.top_along, rise))
 
     def along(self, points: np.ndarray) -> np.ndarray:
         """Where points lie along the base."""
         return (points[:, :2] - self.origin) @ self.direction
 
 
-def local_points(tree: Cloud) -> np.ndarray:
-    """Rows of x and y from the tree's middle, and z from its lowest point."""
-    return np.column_stack([tree.x - tree.x.mean(), tree.y - tree.y.mean(), tree.z - tree.z.min()])
+def local_points(trees: TreePoints) -> list[np.ndarray]:
+    """For each tree, rows of x and y from its middle, and z from its lowest point."""
+    cloud = trees.cloud
+    origins = np.column_stack([trees.mean(cloud.x), trees.mean(cloud.y), trees.lowest(cloud.z)])
+    points = np.column_stack([cloud.x, cloud.y, cloud.z]) - np.repeat(origins, trees.counts, axis=0)
+    return np.split(points, trees.apex + 1)[:-1]
 
 
 def structural_variables(trees: TreePoints) -> dict[str, np.ndarray]:
@@ -82,7 +77,7 @@ def structural_variables(trees: TreePoints) -> dict[str, np.ndarray]:
     top, mean = trees.highest(z), trees.mean(z)
     deviation = trees.deviation(z) * np.sqrt(ratio(trees.counts, trees.counts - 1))
     q999, q99 = trees.quantiles(z, [0.999, 0.99])
-    volume, width, base, angle = np.array([_geometry(local_points(tree)) for tree in trees]).T
+    volume, width, base, angle = np.array([_geometry(points) for points in local_points(trees)]).T
     return {
         "Zq999": q999,
         "Zq99": q99,
@@ -108,11 +103,26 @@ def _geometry(points: np.ndarray) -> tuple[float, float, float, float]:
 
 
 @kernel
-def _widest_pair(points: np.ndarray, slices: np.ndarray, radius: np.ndarray) -> tuple[int, int]:
-    """The two points of one slice that are furthest apart. Each slice's points come outermost first."""
-    widest, ends = 0.0, (0, 0)
-    for first in range(len(points)):
-        for second in range(first + 1, len(points)):
+def _slices(points: np.ndarray, top: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's level slice, and its distance from the tree's middle."""
+    count = len(points)
+    thickness, last = _POINTS_A_SLICE * top / count if top else 1.0, (count - 1) // _POINTS_A_SLICE
+    slices, radius = np.empty(count), np.empty(count)
+    for point in range(count):
+        # The nudge keeps a point that is on a slice's edge, but for rounding, on one side of it.
+        slices[point] = min(np.floor(points[point, 2] / thickness + 1e-6), last)
+        radius[point] = np.hypot(points[point, 0], points[point, 1])
+    return slices, radius
+
+
+@kernel
+def _widest_pair(
+    points: np.ndarray, order: np.ndarray, slices: np.ndarray, radius: np.ndarray
+) -> tuple[int, int]:
+    """The two points of one slice that are furthest apart. `order` has each slice's outermost first."""
+    widest, ends = 0.0, (order[0], order[0])
+    for place, first in enumerate(order):
+        for second in order[place + 1 :]:
             if slices[second] != slices[first] or radius[first] + radius[second] <= widest:
                 break
             dx, dy = points[first, 0] - points[second, 0], points[first, 1] - points[second, 1]

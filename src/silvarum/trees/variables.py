@@ -37,15 +37,17 @@ def describe_trees(cloud: Cloud, ids: np.ndarray, *, structural: bool = True) ->
     Without `height` in the cloud, each tree stands on its own lowest point. Variables whose fields are absent
     or empty are NaN. `structural=False` skips BorFIT's structural variables, which take most of the time.
     """
-    return describe_grouped(TreePoints.of(cloud, ids), structural=structural)
+    trees = TreePoints.of(cloud, ids)
+    return pd.DataFrame(tree_variables(trees, structural=structural), pd.Index(trees.ids, name="tree_id"))
 
 
-def describe_grouped(trees: TreePoints, *, structural: bool = True) -> pd.DataFrame:
-    """`describe_trees`, for points that are already grouped."""
+def tree_variables(trees: TreePoints, *, structural: bool = True) -> Columns:
+    """The columns of `describe_trees`, for points that are already grouped."""
     if not len(trees):
         lone = TreePoints.of(Cloud(dict.fromkeys("xyz", np.zeros(1))), np.ones(1, int))
-        return describe_grouped(lone, structural=structural).iloc[:0]
-    return pd.concat([_describe(batch, structural) for batch in _batches(trees)])
+        return {name: values[:0] for name, values in _describe(lone, structural).items()}
+    batches = [_describe(batch, structural) for batch in _batches(trees)]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def _batches(trees: TreePoints) -> Iterator[TreePoints]:
@@ -55,7 +57,7 @@ def _batches(trees: TreePoints) -> Iterator[TreePoints]:
         yield TreePoints(trees.ids[first:end], trees.counts[first:end], points)
 
 
-def _describe(trees: TreePoints, structural: bool) -> pd.DataFrame:
+def _describe(trees: TreePoints, structural: bool) -> Columns:
     cloud = trees.cloud
     absent = {name: np.zeros(len(cloud)) for name in (*FIELDS, *RGB) if name not in cloud}
     if "height" in absent:
@@ -66,8 +68,7 @@ def _describe(trees: TreePoints, structural: bool) -> pd.DataFrame:
     columns |= (
         _colour(trees, crown) | _profile(trees, crown) | _returns(trees, crown) | _intensity(trees, crown)
     )
-    columns |= texture_variables(trees)
-    return pd.DataFrame(columns, pd.Index(trees.ids, name="tree_id"))
+    return columns | texture_variables(trees)
 
 
 class _Crown:

@@ -22,7 +22,7 @@ from silvarum.trees import borfit
 from silvarum.trees.grouped import TreePoints
 from silvarum.trees.labelled import IdField
 from silvarum.trees.neighbours import with_neighbours
-from silvarum.trees.variables import FIELDS, RGB, describe_grouped, describe_trees
+from silvarum.trees.variables import FIELDS, RGB, describe_trees, tree_variables
 from silvarum.workflows.survey_run import survey_run
 from silvarum.workflows.tree_clouds import TreeCloud, TreeClouds
 
@@ -142,10 +142,8 @@ class _Described:
         fields = dict(trees.cloud.fields) | (_photo_colour(self.photos, trees.cloud) if self.photos else {})
         if self.afloat:
             del fields["height"]
-        table = describe_grouped(
-            TreePoints(trees.ids, trees.counts, Cloud(fields)), structural=self.structural
-        )
-        columns = {name: column.to_numpy() for name, column in table.reset_index().items()}
+        coloured = TreePoints(trees.ids, trees.counts, Cloud(fields))
+        columns = {ID: trees.ids} | tree_variables(coloured, structural=self.structural)
         if self.labels:
             codes = IdField(self.labels[0]).ids(fields[self.labels[0]])
             columns[CODE], columns[CODE_SHARE] = trees.commonest(codes)
