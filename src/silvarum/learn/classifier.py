@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 from silvarum.learn.forests import Forest, ForestLearner, column_medians
 from silvarum.learn.kernel_ridge import squared_distances
@@ -15,7 +15,7 @@ from silvarum.learn.kernel_ridge import squared_distances
 _LEAST_COUNT = 10  # a rarer class is weighted as if it had this many rows
 _FLOOR = 0.01  # no learner can veto a class
 _CENTRES = 300
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 1024  # so that their likeness to the centres stays in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Softmax:
     intercepts: np.ndarray
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        return softmax(features @ self.slopes + self.intercepts, axis=1)
+        return np.exp(_log_shares(features @ self.slopes + self.intercepts))
 
     @classmethod
     def logistic(
@@ -35,7 +35,7 @@ class Softmax:
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
             terms = flat.reshape(-1, truth.shape[1])
-            logs = log_softmax(features @ terms[1:] + terms[0], axis=1)
+            logs = _log_shares(features @ terms[1:] + terms[0])
             misses = np.exp(logs) * weights[:, None] - truth
             slope = np.vstack([misses.sum(axis=0), features.T @ misses + penalty * terms[1:]])
             return (
@@ -101,8 +101,7 @@ class Blend:
         scaling = Scaling.fit(features)
         scaled = scaling(features)
         centres = scaled[np.random.default_rng(seed).permutation(len(scaled))[:_CENTRES]]
-        strengths, directions = np.linalg.eigh(_similarity(centres, centres))
-        whitening = directions / np.sqrt(strengths.clip(1e-6))
+        whitening = _inverse_root(_similarity(centres, centres))
         kernel = Softmax.logistic(_similarity(scaled, centres) @ whitening, target, weights, penalty=1 / 8)
         leaf = int(np.clip(len(target) ** 0.5 / 5, 1, 50))
         trees = ForestLearner(
@@ -146,17 +145,21 @@ class Calibration:
     def fit(cls, scores: np.ndarray, target: np.ndarray) -> Calibration:
         """From held-out scores of a `Blend`. With few rows, both terms stay near 1."""
         prior = np.log(floored_counts(target, scores.shape[1]))
-        known = np.flatnonzero(np.isfinite(scores[np.arange(len(target)), target]))
+        known = np.isfinite(scores[np.arange(len(target)), target])
+        scores, is_true = scores[known], np.eye(len(prior), dtype=bool)[target[known]]
+        finite = np.nan_to_num(scores, neginf=0)
 
-        def loss(terms: np.ndarray) -> float:
-            logs = log_softmax(terms[0] * scores[known] + terms[1] * prior, axis=1)
-            return np.sum((terms - 1) ** 2) - logs[np.arange(len(known)), target[known]].sum()
+        def loss(terms: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = _log_shares(terms[0] * scores + terms[1] * prior)
+            misses = np.exp(logs) - is_true
+            slope = 2 * (terms - 1) + [np.sum(misses * finite), np.sum(misses @ prior)]
+            return np.sum((terms - 1) ** 2) - logs[is_true].sum(), slope
 
-        sharpness, weight = minimize(loss, np.ones(2), bounds=[(0.1, 6), (0, 3)]).x
+        sharpness, weight = minimize(loss, np.ones(2), jac=True, bounds=[(0.1, 6), (0, 3)]).x
         return cls(float(sharpness), weight * prior)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(self.sharpness * scores + self.commonness, axis=1)
+        return np.exp(_log_shares(self.sharpness * scores + self.commonness))
 
 
 def floored_counts(target: np.ndarray, class_count: int = 0) -> np.ndarray:
@@ -164,4 +167,19 @@ def floored_counts(target: np.ndarray, class_count: int = 0) -> np.ndarray:
 
 
 def _similarity(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.exp(-0.3 / rows.shape[1] * squared_distances(rows, centres))
+    exponents = squared_distances(rows, centres)
+    exponents *= -0.3 / rows.shape[1]
+    return np.exp(exponents, out=exponents)
+
+
+def _inverse_root(similarity: np.ndarray) -> np.ndarray:
+    """The inverse of the Cholesky factor. The added diagonal allows for centres that are the same."""
+    identity = np.eye(len(similarity))
+    return solve_triangular(cholesky(similarity + 1e-6 * identity), identity)
+
+
+def _log_shares(scores: np.ndarray) -> np.ndarray:
+    """The logarithm of each row's softmax. With few classes, SciPy's takes several times as long."""
+    by_class = np.array(scores.T, order="C")
+    by_class -= by_class.max(axis=0)
+    return (by_class - np.log(np.exp(by_class).sum(axis=0))).T

@@ -131,9 +131,10 @@ class ForestLearner:
 def column_medians(features: np.ndarray) -> np.ndarray:
     """Of each column's finite values, or 0 where it has none."""
     values = np.asarray(features, float)
-    finite = np.isfinite(values)
-    # An empty column would raise a warning, which cannot be silenced safely among threads.
-    return np.nanmedian(np.where(finite, values, np.where(finite.any(axis=0), np.nan, 0)), axis=0)
+    counts = np.isfinite(values).sum(axis=0)
+    ordered = np.sort(np.where(np.isfinite(values), values, np.inf), axis=0)  # quicker than `np.nanmedian`
+    middles = np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0)
+    return np.where(counts, middles.mean(axis=0), 0)
 
 
 def _filled(features: np.ndarray, medians: np.ndarray) -> np.ndarray:

@@ -23,22 +23,17 @@ def permutation_rises(
     random = np.random.default_rng(seed)
     rows = random.permutation(len(held_out))[:_ROWS]
     rows = np.tile(rows, max(1, _ROWS // 2 // len(rows)))
-    intact = held_out.iloc[rows].reset_index(drop=True)
-    drawn = donors.iloc[random.integers(len(donors), size=len(rows))].reset_index(drop=True)
+    drawn = random.integers(len(donors), size=len(rows))
 
-    def errors(frames: list[pd.DataFrame]) -> np.ndarray:
-        predicted = predict(pd.concat(frames, ignore_index=True)).reshape(len(frames), -1)
-        return np.mean((predicted - observed[rows]) ** 2, axis=1)
+    def errors(swaps: np.ndarray) -> np.ndarray:
+        """For each row of flags, which say what columns are the donors'."""
+        intact = held_out.iloc[np.tile(rows, len(swaps))].reset_index(drop=True)
+        donated = donors.iloc[np.tile(drawn, len(swaps))].reset_index(drop=True)
+        predicted = predict(intact.mask(np.repeat(swaps, len(rows), axis=0), donated))
+        return np.mean((predicted.reshape(len(swaps), -1) - observed[rows]) ** 2, axis=1)
 
-    names = list(held_out.columns)
-    batches = [
-        names[start : start + _VARIABLES_AT_ONCE] for start in range(0, len(names), _VARIABLES_AT_ONCE)
-    ]
-    shuffled = [errors([_with_column(intact, drawn[name]) for name in batch]) for batch in batches]
-    return np.concatenate(shuffled) - errors([intact])
-
-
-def _with_column(frame: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
-    changed = frame.copy(deep=False)
-    changed[column.name] = column
-    return changed
+    width = held_out.shape[1]
+    swaps = np.eye(width + 1, width, dtype=bool)  # the last row swaps nothing
+    batches = np.split(swaps, range(_VARIABLES_AT_ONCE, width, _VARIABLES_AT_ONCE))
+    *shuffled, usual = np.concatenate([errors(batch) for batch in batches])
+    return np.array(shuffled) - usual

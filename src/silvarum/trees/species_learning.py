@@ -104,7 +104,8 @@ class SpeciesLearner:
         fits: list[TierFit] = []
         for needs, variables in self._variable_sets(trees, target, folds)[: 1 if self.leading_only else None]:
             rows = has_fields(trees, needs)
-            sample = _Sample(trees.loc[rows, variables], target[rows], folds[rows], names)
+            features = trees.loc[rows, variables].copy()  # as one block, which is quicker to take rows from
+            sample = _Sample(features, target[rows], folds[rows], names)
             fits.append(self._fit_tier(sample, needs, mapper, leading=not fits))
         lit = trees[WITNESSES["intensity"]].dropna()
         limits_seen = lit.quantile([0.02, 0.98]).tolist() if len(lit) else [0.0, 65535.0]
@@ -143,20 +144,19 @@ class SpeciesLearner:
         scores = np.empty((len(features), len(sample.species)))
         for learner, (_, test) in zip(learners, pairs, strict=True):
             scores[test] = learner.scores(features[test])
-        chances, commonness, rises = np.empty_like(scores), np.empty_like(scores), []
+        chances, commonness, tested = np.empty_like(scores), np.empty_like(scores), []
         for learner, (train, test) in zip(learners, pairs, strict=True):
             tier = Tier(needs, variables, learner, self._calibration(scores[train], sample.target[train]))
             chances[test] = tier.calibration.probabilities(scores[test])
             commonness[test] = tier.calibration.commonness
-            if leading and self.importance:
-                rises.append(self._rises(tier, sample, test) * len(test) / len(features))
+            tested.append((tier, test))
         held_out = answer(chances, commonness, sample.species, [*map(genus_of, sample.species)], Rules())
         held_out.insert(0, "observed", np.array(sample.species, object)[sample.target])
         held_out.insert(0, "fold", sample.folds)
         return TierFit(
             Tier(needs, variables, final, self._calibration(scores, sample.target)),
             held_out.set_axis(sample.features.index),
-            pd.Series(np.sum(rises, axis=0), variables).sort_values(ascending=False) if rises else None,
+            self._importance(sample, tested, mapper) if leading and self.importance else None,
             self._by_tree(sample, final.mtry, mapper) if isinstance(final, TunedForest) else None,
         )
 
@@ -188,7 +188,17 @@ class SpeciesLearner:
         names = np.array(sample.species, object)
         return ClassScores.of(names[sample.target[rows]], names[predicted])
 
-    def _rises(self, tier: Tier, sample: _Sample, test: np.ndarray) -> np.ndarray:
+    def _importance(
+        self, sample: _Sample, tested: list[tuple[Tier, np.ndarray]], mapper: Mapper
+    ) -> pd.Series:
+        """From each fold's classifier, and the rows that it has not seen."""
+        rises = list(mapper(partial(self._rises, sample), tested))
+        mean = np.average(rises, axis=0, weights=[len(test) for _, test in tested])
+        return pd.Series(mean, sample.features.columns).sort_values(ascending=False)
+
+    def _rises(self, sample: _Sample, fold: tuple[Tier, np.ndarray]) -> np.ndarray:
+        tier, test = fold
+
         def chance_of_truth(frame: pd.DataFrame) -> np.ndarray:
             return tier.probabilities(frame)[np.arange(len(frame)), frame["truth"]]
 
