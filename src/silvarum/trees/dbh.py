@@ -37,20 +37,10 @@ class PowerLaw:
     species: Sequence[str]
     line: Linear
 
-    @classmethod
-    def fit(cls, trees: pd.DataFrame, dbh: np.ndarray, sizes: Sequence[str], by_species: bool) -> PowerLaw:
-        species = sorted(set(trees["species"]) - {""}) if by_species else []
-        terms = _terms(trees, sizes, species)
-        centre, logs = terms.mean(axis=0), np.log(dbh)
-        centred = terms - centre
-        penalties = np.diag([1e-6] * len(sizes) + [_SHRINKAGE_TREES] * len(species))
-        slopes = np.linalg.solve(centred.T @ centred + penalties, centred.T @ logs)
-        return cls(sizes, species, Linear(slopes, float(logs.mean() - centre @ slopes)))
-
     def logs(self, trees: pd.DataFrame) -> np.ndarray:
-        effects = pd.Series(self.line.slopes[len(self.sizes) :], self.species)
-        own = effects.reindex(trees["species"]).fillna(0).to_numpy()
-        return _terms(trees, self.sizes, []) @ self.line.slopes[: len(self.sizes)] + self.line.intercept + own
+        powers, effects = np.split(self.line.slopes, [len(self.sizes)])
+        own = np.append(effects, 0)[_places(trees, self.species)]
+        return _log_sizes(trees, self.sizes) @ powers + self.line.intercept + own
 
     def applies(self, trees: pd.DataFrame) -> np.ndarray:
         measured = trees[list(self.sizes)].notna().all(axis=1)
@@ -71,20 +61,21 @@ class Equation:
     def fit(
         cls, trees: pd.DataFrame, dbh: np.ndarray, groups: np.ndarray, sizes: Sequence[str], by_species: bool
     ) -> Equation:
-        law, held_out = PowerLaw.fit(trees, dbh, sizes, by_species), np.empty(len(trees))
+        species = sorted(set(trees["species"].unique()) - {""}) if by_species else []
+        terms, logs, held_out = _log_sizes(trees, sizes), np.log(dbh), np.empty(len(trees))
+        design = np.column_stack([terms, _places(trees, species)[:, None] == np.arange(len(species))])
         divisible = len(dbh) - pd.Series(groups).value_counts().max() >= LEAST_TREES
         for train, test in splits(make_folds(groups if divisible else np.arange(len(dbh)), _FOLDS)):
-            held_out[test] = PowerLaw.fit(trees.iloc[train], dbh[train], sizes, by_species).logs(
-                trees.iloc[test]
-            )
-        median, terms = np.exp(law.logs(trees)), _terms(trees, sizes, [])
+            held_out[test] = _line(design[train], logs[train], len(sizes)).predict(design[test])
+        law = PowerLaw(sizes, species, _line(design, logs, len(sizes)))
+        median = np.exp(law.line.predict(design))
         smearing = [float(np.sum(dbh**power) / np.sum(median**power)) for power in (1, 2)]
-        intervals = Intervals.fit(terms, held_out, np.log(dbh), groups)
+        intervals = Intervals.fit(terms, held_out, logs, groups)
         return cls(law, smearing, intervals, terms.min(axis=0), terms.max(axis=0))
 
     def predict(self, trees: pd.DataFrame, level: float) -> np.ndarray:
         """Columns of DBH, its limits, basal area, and whether the tree is of a size not seen."""
-        logs, terms = self.law.logs(trees), _terms(trees, self.law.sizes, [])
+        logs, terms = self.law.logs(trees), _log_sizes(trees, self.law.sizes)
         median, (lower, upper) = np.exp(logs), np.exp(self.intervals.bounds(terms, logs, level))
         mean, basal_area = median * self.smearing[0], np.pi / 40_000 * median**2 * self.smearing[1]
         outside = ((terms < self.low) | (terms > self.high)).any(axis=1)
@@ -115,7 +106,7 @@ class DbhModel:
         equations = []
         for sizes in ([HEIGHT, CROWN], [HEIGHT]):
             have = rows & trees[sizes].notna().all(axis=1).to_numpy()
-            several = len(set(trees["species"][have]) - {""}) > 1
+            several = len(set(trees["species"][have].unique()) - {""}) > 1
             for by_species in [True, False][not several :] if have.sum() >= LEAST_TREES else []:
                 equations.append(Equation.fit(trees[have], dbh_cm[have], groups[have], sizes, by_species))
         return cls(equations)
@@ -180,6 +171,20 @@ def _tidy(trees: pd.DataFrame) -> pd.DataFrame:
     return sizes.assign(**{CROWN: crown}, species=np.array(keys, object)[codes])
 
 
-def _terms(trees: pd.DataFrame, sizes: Sequence[str], species: Sequence[str]) -> np.ndarray:
-    kinds = [trees["species"] == name for name in species]
-    return np.column_stack([np.log(trees[list(sizes)].to_numpy()), *kinds])
+def _log_sizes(trees: pd.DataFrame, sizes: Sequence[str]) -> np.ndarray:
+    return np.log(np.column_stack([trees[name].to_numpy() for name in sizes]))
+
+
+def _places(trees: pd.DataFrame, species: Sequence[str]) -> np.ndarray:
+    """Each tree's position among the species, or -1."""
+    codes, names = pd.factorize(trees["species"])
+    return pd.Index(species).get_indexer(names)[codes]
+
+
+def _line(design: np.ndarray, logs: np.ndarray, size_count: int) -> Linear:
+    """Least squares, with shrinkage of the species' effects, whose columns follow those of the sizes."""
+    centre = design.mean(axis=0)
+    centred = design - centre
+    penalties = np.where(np.arange(len(centre)) < size_count, 1e-6, _SHRINKAGE_TREES)
+    slopes = np.linalg.solve(centred.T @ centred + np.diag(penalties), centred.T @ logs)
+    return Linear(slopes, float(logs.mean() - centre @ slopes))
