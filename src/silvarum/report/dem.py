@@ -13,7 +13,7 @@ from silvarum.dem.study import Outcome
 from silvarum.geo.grid import Grid
 from silvarum.geo.relief import Spacing, hillshade
 from silvarum.geo.resample import window_over
-from silvarum.report.figures import literal, one_to_one, panels
+from silvarum.report.figures import literal, number_panels, one_to_one, panels
 from silvarum.report.page import Page
 
 MOST_DOTS = 20_000
@@ -29,7 +29,7 @@ def assessment_page(
     page.items(notes)
     page.table(scores, "Error is DEM minus reference. R² of heights mostly measures the relief.")
     shown = pairs.sample(min(len(pairs), MOST_DOTS), random_state=0)
-    figure, axes = panels(len(names))
+    figure, axes = number_panels(len(names))
     for name, panel in zip(names, axes, strict=True):
         one_to_one(panel, shown.reference, shown[name], name, "m")
     page.figure(figure, f"Each DEM (predicted) against the reference (observed), at {len(shown):,} places.")
@@ -96,8 +96,7 @@ def add_tracks(page: Page, points: pd.DataFrame, tracks: pd.DataFrame, names: Se
 
 
 def _histograms(errors: Mapping[str, pd.Series]) -> Figure:
-    figure, (panel,) = panels(1)
-    figure.set_figwidth(7)
+    figure, (panel,) = number_panels(1, width=7)
     reach = max(error.abs().quantile(0.99) for error in errors.values()) + 0.01
     for name, error in errors.items():
         counts, edges = np.histogram(error.dropna(), 61, (-reach, reach))
@@ -109,8 +108,7 @@ def _histograms(errors: Mapping[str, pd.Series]) -> Figure:
 
 
 def _profile(track: pd.DataFrame, names: Sequence[str]) -> Figure:
-    figure, (heights, gaps) = panels(2, columns=1, size=2.1)
-    figure.set_figwidth(9)
+    figure, (heights, gaps) = number_panels(2, columns=1, size=2.3, width=9)
     for name in (name for name in [*names, "reference"] if track[name].notna().any()):
         heights.plot(track.distance_m, track[name], linewidth=1, label=literal(name))
         gaps.plot(track.distance_m, track[name] - track.h, linewidth=1)
@@ -137,7 +135,7 @@ def study_page(results: pd.DataFrame, outcomes: Sequence[Outcome], notes: list[s
         page.heading(f"Split: {split}")
         first_seed = part[part.seed == part.seed.min()]
         best = first_seed.loc[first_seed.groupby("model", sort=False).rmse_m.idxmin()]
-        figure, axes = panels(len(best))
+        figure, axes = number_panels(len(best))
         for (place, row), panel in zip(best.iterrows(), axes, strict=True):
             outcome, step = outcomes[place], row.n // MOST_DOTS + 1
             one_to_one(

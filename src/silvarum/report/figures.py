@@ -3,10 +3,13 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from silvarum.learn.scores import score
 
 GREEN = "#2f6b46"
+_LEFT, _RIGHT, _BELOW, _ABOVE = 0.72, 0.12, 0.5, 0.3  # inches around a panel of `number_panels`
+_LABEL = 0.2
 
 
 def panels(count: int, columns: int = 3, size: float = 3.4) -> tuple[Figure, list[Axes]]:
@@ -15,6 +18,27 @@ def panels(count: int, columns: int = 3, size: float = 3.4) -> tuple[Figure, lis
     rows = -(-count // columns)
     figure = Figure(figsize=(1.1 * size * columns, size * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def number_panels(
+    count: int, columns: int = 3, size: float = 3.4, width: float | None = None
+) -> tuple[Figure, list[Axes]]:
+    """`panels` whose ticks are numbers of up to five digits. Fixed margins then halve the time to draw."""
+    columns, width = min(columns, count), width or 1.1 * size
+    figure = Figure(figsize=(width * columns, size * -(-count // columns)))
+    all_axes = []
+    for row, column in (divmod(place, columns) for place in range(count)):
+        left, bottom = column * width + _LEFT, figure.get_figheight() - (row + 1) * size + _BELOW
+        inches = np.array([[left, bottom], [width - _LEFT - _RIGHT, size - _BELOW - _ABOVE]])
+        axes = figure.add_axes(tuple((inches / figure.get_size_inches()).ravel()))
+        axes.xaxis.set_label_coords(0.5, 0, offset_copy(axes.transAxes, figure, y=_LABEL - _BELOW))
+        axes.yaxis.set_label_coords(0, 0.5, offset_copy(axes.transAxes, figure, x=_LABEL - _LEFT))
+        all_axes.append(axes)
+    return figure, all_axes
+
+
+def add_title(axes: Axes, text: object) -> None:
+    axes.set_title(literal(text), fontsize=10, y=1)  # without `y`, Matplotlib measures every tick to place it
 
 
 def literal(text: object) -> str:
@@ -30,6 +54,6 @@ def one_to_one(axes: Axes, observed: np.ndarray, predicted: np.ndarray, title: s
     axes.plot(limits, limits, color="0.3", linewidth=0.8)
     unit = f" ({literal(unit)})" if unit else ""
     axes.set(xlim=limits, ylim=limits, xlabel=f"Predicted{unit}", ylabel=f"Observed{unit}", aspect="equal")
-    axes.set_title(literal(title), fontsize=10)
+    add_title(axes, title)
     note = f"n {scores.n}\nRMSE {scores.rmse:.3g}\nbias {scores.bias:+.2g}\nR² {scores.r2:.2f}"
     axes.text(0.04, 0.96, note, transform=axes.transAxes, va="top", fontsize=8)

@@ -49,8 +49,11 @@ class Page:
         )
 
     def figure(self, figure: Figure, caption: str) -> None:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+
         picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=120, metadata={"Software": None})
+        figure.set_dpi(120)
+        FigureCanvasAgg(figure).print_png(picture, metadata={"Software": None})  # `savefig` draws twice
         png = base64.b64encode(picture.getvalue()).decode()
         self.parts.append({"kind": "figure", "png": png, "caption": caption})
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from silvarum.report.figures import GREEN, one_to_one, panels
+from silvarum.report.figures import GREEN, add_title, number_panels, one_to_one, panels
 from silvarum.report.page import Page
 from silvarum.stems.curves import total_volumes
 from silvarum.stems.realism import SizeGrid, profile_heights
@@ -70,7 +70,7 @@ def _accuracy(page: Page, study: Study, scores: pd.DataFrame) -> None:
             page.table(
                 rows[["form", "n", "parameters", *_USUAL]].rename(columns=_USUAL), f"On the {name} trees"
             )
-            figure, axes = panels(len(study.entries), columns=4, size=2.6)
+            figure, axes = number_panels(len(study.entries), columns=4, size=2.6)
             for entry, panel in zip(study.entries, axes, strict=True):
                 one_to_one(panel, *entry.sets[name].pairs(target), entry.form, unit)
             page.figure(figure, f"Measured against predicted {target}, on the {name} trees.")
@@ -99,12 +99,12 @@ def _profiles(study: Study) -> Figure:
     shown = np.argsort(stems.trees.dbh)[[0, len(stems) // 2, -1]]
     trees, sections = stems.trees.take(shown), np.isin(stems.tree, shown)
     heights = profile_heights(trees, 100)
-    figure, axes = panels(len(study.entries), columns=4, size=2.6)
+    figure, axes = number_panels(len(study.entries), columns=4, size=2.6)
     for entry, panel in zip(study.entries, axes, strict=True):
         panel.plot(heights.T, entry.fit.curve.diameter(trees, heights).T, color=GREEN, linewidth=1)
         panel.scatter(stems.h[sections], stems.d[sections], s=5, color="0.2")
         panel.set(xlabel="Height (m)", ylabel="Diameter (cm)")
-        panel.set_title(entry.form, fontsize=10)
+        add_title(panel, entry.form)
     return figure
 
 
@@ -120,7 +120,7 @@ def _surfaces(study: Study) -> Figure:
         panel.plot_surface(*(each.reshape(grid.inside.shape) for each in values), cmap="viridis")
         panel.view_init(25, -125)
         panel.set(xlabel="DBH", ylabel="Height")
-        panel.set_title(entry.form, fontsize=10)
+        add_title(panel, entry.form)
         panel.tick_params(labelsize=7, pad=0)
     return figure
 
@@ -138,14 +138,14 @@ def _errors(page: Page, coefficients: pd.DataFrame, correlations: pd.DataFrame) 
         "Correlation of each residual with the one below it, before and after the form's error model",
     )
     by_form = correlations[~whole].groupby("form", sort=False)
-    figure, axes = panels(len(by_form), columns=4, size=2.3)
+    figure, axes = number_panels(len(by_form), columns=4, size=2.6)
     for (form, rows), panel in zip(by_form, axes, strict=True):
         middles = (rows.from_z + rows.to_z) / 2
         panel.plot(middles, rows.before, "o--", color="0.5", markersize=3)
         panel.plot(middles, rows.after, "o-", color=GREEN, markersize=3)
         panel.axhline(0, color="0.3", linewidth=0.6)
         panel.set(xlim=(0, 1), ylim=(-1, 1), xlabel="Relative height", ylabel="Correlation")
-        panel.set_title(form, fontsize=10)
+        add_title(panel, form)
     page.figure(figure, "The same by relative height: before (grey, dashed) and after (green).")
 
 
