@@ -187,3 +187,42 @@ def test_the_published_basal_area_of_quatre_montagnes(data):
     field = load_field_data(folder / "plots.csv", folder / "trees.csv", cruise)
     published = field.plots.table.numbers("G_m2_ha")
     assert np.isclose(field.totals["basal_area_m2_ha"], published, atol=1e-4).sum() == 92
+
+
+@pytest.mark.parametrize(
+    ("plots", "cruise", "fix"),
+    [
+        ({}, {"baf": 20}, "write --baf 4.5914"),
+        ({}, {"radius": 37.2}, "write --radius 11.339"),
+        ({}, {"side": 66}, "write --side 20.117"),
+        ({"radius_ft": 37.2}, {"nested": [(5, 6.8)]}, "write --nested 12.7=2.0726"),
+        ({"BAF": 20}, {"baf": 4.5914}, "baf_ft2_ac"),
+        ({"BAF": 20, "radius_ft": 37.2}, {}, "baf_ft2_ac"),
+    ],
+)
+def test_imperial_figures_are_never_taken_for_metric_ones(plots, cruise, fix):
+    with pytest.raises(InputError, match=fix):
+        load({"dbh_in": [12]}, plots, **cruise)
+
+
+def test_converted_options_serve_a_list_in_inches(caplog):
+    field = load({"dbh_in": [12, 4]}, {"BAF": None}, baf=4.5914, min_dbh=12.7)
+    assert first(field, "basal_area_m2_ha") * 4.356 == pytest.approx(20, rel=1e-4)
+    assert "metric" not in caplog.text
+    load({"dbh_in": [12]}, {}, radius=11.8, min_dbh=5)
+    assert "--radius 11.8 is 38.7 ft" in caplog.text and "For 5 in, write --min-dbh 12.7" in caplog.text
+
+
+@pytest.mark.parametrize("centre", [("x", "y"), ("Easting", "Northing")])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_workbooks_plots_are_told_from_its_stem_map(tmp_path, centre, order):
+    sheets = {
+        "A": {"Plot": ["1", "2"], centre[0]: [0, 100], centre[1]: 0},
+        "B": {"Plot": ["1", "2"], "x": [1, 101], "y": 1, "Diameter (cm)": [20, 40]},
+    }
+    with pd.ExcelWriter(path := tmp_path / "cruise.xlsx") as workbook:
+        for name, columns in list(sheets.items())[::order]:
+            pd.DataFrame(columns).to_excel(workbook, sheet_name=name, index=False)
+    field = load_field_data(path, path, Cruise(radius=TENTH_HA))
+    assert field.plots.geometry.x.tolist() == [0, 100]
+    assert field.totals["basal_area_m2_ha"].tolist() == pytest.approx([10 * G20, 40 * G20])

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from silvarum.errors import InputError
+from silvarum.tables.units import BASAL_AREA, DIAMETER, FOOT
+
+log = logging.getLogger(__name__)
+
+_INCH, _FT2_AC = DIAMETER["in"], BASAL_AREA["ft2_ac"]
+_WIDEST_RADIUS_M, _WIDEST_SIDE_M = 20, 45  # about a third of an acre, and half an acre
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,37 @@ class Cruise:
             raise InputError(f"--min-dbh must be 0 or more centimetres, not {self.min_dbh}.")
         if self.missing_dbh not in ("blank", "skip"):
             raise InputError(f"--missing-dbh must be blank or skip, not '{self.missing_dbh}'.")
+
+    def check_is_converted(self, tree_list: str) -> None:
+        """For a tree list in inches, whose owner may well type these options in inches and feet too."""
+        cause = f"{tree_list} is in inches, but options are metric"
+        if unconverted := next(self._unconverted(), None):
+            given, metric, column = unconverted
+            raise InputError(
+                f"{cause}, and {given} looks imperial. If it is, write {metric}. "
+                f"If it is not, give it in a column {column}."
+            )
+        for option, size in (("--radius", self.radius), ("--side", self.side)):
+            if size is not None:
+                log.warning("%s: %s %g is %.1f ft.", cause, option, size, size / FOOT)
+        if self.min_dbh and self.min_dbh % 1 == 0:
+            log.warning(
+                "%s: --min-dbh %g is %.1f in. For %g in, write --min-dbh %g.",
+                cause, self.min_dbh, self.min_dbh / _INCH, self.min_dbh, self.min_dbh * _INCH,
+            )  # fmt: skip
+
+    def _unconverted(self) -> Iterator[tuple[str, str, str]]:
+        """Each figure that no imperial cruise converts to: as given, in metric, and its column."""
+        if self.baf is not None and self.baf % 5 == 0:
+            yield f"--baf {self.baf:g}", f"--baf {self.baf * _FT2_AC:.5g}", "baf_m2_ha"
+        sizes = (("radius", self.radius, _WIDEST_RADIUS_M), ("side", self.side, _WIDEST_SIDE_M))
+        for name, size, widest in sizes:
+            if size is not None and size > widest:
+                yield f"--{name} {size:g}", f"--{name} {size * FOOT:.5g}", f"{name}_m"
+        for dbh, radius in self.nested:
+            if dbh % 1 == 0:
+                metric = f"--nested {dbh * _INCH:g}={radius * FOOT:.5g}"
+                yield f"--nested {dbh:g}={radius:g}", metric, "subplot_radius_m"
 
 
 def nested_circles(pairs: Mapping[str, str] | None) -> list[tuple[float, float]]:

@@ -16,10 +16,11 @@ from silvarum.area.cruise import Cruise
 from silvarum.errors import InputError
 from silvarum.geo.crs import metres_per_unit
 from silvarum.tables import units
-from silvarum.tables.positions import read_positions
+from silvarum.tables.positions import POSITION_COLUMNS, read_positions
 from silvarum.tables.table import Table
 
-COLUMNS = ("plot_id", "x", "y", "lon", "lat", "radius_m")
+ID_COLUMNS = ("plot_id", "plot", "plot_no", "plot_number")
+COLUMNS = (*ID_COLUMNS, *POSITION_COLUMNS, "radius_m", "radius_ft")
 CLUSTER_COLUMNS = ("cluster", "cluster_id")
 LARGEST_RADIUS_M = 200.0
 _CIRCLE_SEGMENTS = 64  # a quarter; the polygon's area is then within 0.01% of the circle's
@@ -101,6 +102,7 @@ def read_plots(table: Table, cruise: Cruise, crs: Any = None) -> FieldPlots:
         "is the id of an earlier row; give each plot, and each visit to a plot, an id of its own",
     )
     radius, side = _fixed_sizes(table, cruise)
+    units.refuse_unitless(table, units.BASAL_AREA, "baf")
     baf = _size(table, units.BASAL_AREA, "baf")
     unsized = np.isnan(baf) & np.isnan(side)
     if cruise.baf is not None:
@@ -115,7 +117,7 @@ def read_plots(table: Table, cruise: Cruise, crs: Any = None) -> FieldPlots:
 
 
 def id_column(table: Table) -> str:
-    return units.first_column(table, "plot_id", "plot", "plot_no", "plot_number") or "plot_id"
+    return units.first_column(table, *ID_COLUMNS) or "plot_id"
 
 
 def read_ids(table: Table) -> np.ndarray:
@@ -183,8 +185,9 @@ def _check_sizes(plots: FieldPlots) -> None:
     unsized = np.isnan(area) & ~plots.is_prism
     if unsized.all():
         raise InputError(
-            f"{table.name} does not give the size of its plots. Add --radius METRES, or a column radius_m "
-            "(--column radius_m=THEIRS). For square plots use --side, and for prism plots --baf."
+            f"{table.name} does not give the size of its plots. Add --radius METRES, or a column radius_m or "
+            "radius_ft (--column radius_m=THEIRS). For square plots use --side. For prism plots use --baf, "
+            "in m²/ha, or a column baf_ft2_ac."
         )
     table.refuse(unsized, id_column(table), "has no radius, side or basal-area factor; fill one in")
     table.refuse(

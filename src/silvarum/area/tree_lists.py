@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from silvarum.area.cruise import Cruise
-from silvarum.area.field_plots import FieldPlots, id_column, read_ids
+from silvarum.area.field_plots import ID_COLUMNS, FieldPlots, id_column, read_ids
 from silvarum.area.tree_status import living
 from silvarum.errors import InputError
 from silvarum.tables import units
@@ -18,7 +18,8 @@ from silvarum.tables.table import Table, header_key
 
 log = logging.getLogger(__name__)
 
-COLUMNS = ("plot_id", "dbh_cm", "dbh_mm", "dbh_in", "species", "height_m", "status")
+DBH_COLUMNS = tuple(f"{stem}_{unit}" for stem in ("dbh", "diameter") for unit in ("", *units.DIAMETER))
+COLUMNS = (*ID_COLUMNS, *DBH_COLUMNS, "species", "height_m", "height_ft", "status")
 LARGEST_DBH_CM = 1200.0
 TALLEST_M = 130.0
 _TYPICAL_DBH_CM = (1.0, 120.0)  # a whole list's median beyond these is in another unit
@@ -45,7 +46,7 @@ def read_trees(table: Table, plots: FieldPlots, cruise: Cruise) -> TreeList:
     """Validate a tree list, and weigh each tree by its plot's design."""
     plot = _match_plots(table, plots)
     _refuse_repeats(table, plot)
-    dbh, tally = _diameters(table), _tallies(table)
+    dbh, tally = _diameters(table, cruise), _tallies(table)
     distance = units.measured(table, units.LENGTH, "distance", "horizontal_distance")
     distance_m = np.full(len(table), np.nan) if distance is None else distance.values
     reach_m, area_m2 = _sampled_on(table, plots, plot, dbh, cruise)
@@ -118,9 +119,11 @@ def _refuse_repeats(table: Table, plot: np.ndarray) -> None:
     )  # fmt: skip
 
 
-def _diameters(table: Table) -> np.ndarray:
+def _diameters(table: Table, cruise: Cruise) -> np.ndarray:
     units.refuse_unitless(table, units.DIAMETER, "dbh", "diameter", "dia", "d")
     dbh = units.required(table, units.DIAMETER, "dbh", "diameter")
+    if dbh.column.endswith("_in"):
+        cruise.check_is_converted(table.name)
     known = dbh.values[dbh.values > 0]
     low, high = _TYPICAL_DBH_CM
     if len(known) >= 20 and not low <= np.median(known) <= high:

@@ -14,6 +14,7 @@ from silvarum.tables.units import first_column
 
 _X, _Y = ("x", "easting"), ("y", "northing")
 _LON, _LAT = ("lon", "longitude", "long"), ("lat", "latitude")
+POSITION_COLUMNS = (*_X, *_Y, *_LON, *_LAT)
 
 
 def read_positions(table: Table, crs: Any = None) -> gpd.GeoSeries:

@@ -22,11 +22,13 @@ def read_table(
     *,
     renames: Mapping[str, str] | None = None,
     sheet: str | None = None,
+    unlike: Sequence[str] = (),
 ) -> Table:
     """Read a table as people save it.
 
     `expected` names the columns that the caller will ask for; they help to find the header row and the
-    sheet. `renames` maps our names to the user's. `sheet`, or `file.xlsx:name`, picks a sheet or layer.
+    sheet. Between sheets that have as many, those with a column in `unlike` give way. `renames` maps our
+    names to the user's. `sheet`, or `file.xlsx:name`, picks a sheet or layer.
     """
     renames = dict(renames or {})
     if isinstance(source, pd.DataFrame):
@@ -34,12 +36,14 @@ def read_table(
     path, sheet = vectors.split_layer(Path(source), sheet)
     if path.suffix.lower() in vectors.SUFFIXES:
         return _from_frame(str(path), vectors.read_layer(path, sheet), renames)
-    keys = {header_key(name) for ours in expected for name in (ours, renames.get(ours, ours))}
+    keys, others = _keys(expected, renames), _keys(unlike, renames)
     found = [(*_header_line(each, keys), each) for each in read_sheets(path, sheet)]
     most = max(matched for matched, _, _ in found)
     best = [(line, each) for matched, line, each in found if matched == most and line]
     if not best:
         raise InputError(f"{path} is empty.")
+    likely = [(line, each) for line, each in best if others.isdisjoint(map(header_key, each.cells.loc[line]))]
+    best = likely or best
     if len(best) > 1:
         names = [each.name for _, each in best]
         raise InputError(
@@ -48,6 +52,10 @@ def read_table(
         )
     line, chosen = best[0]
     return _from_sheet(f"{path}:{chosen.name}" if chosen.name else str(path), chosen, line, renames)
+
+
+def _keys(names: Sequence[str], renames: Mapping[str, str]) -> set[str]:
+    return {header_key(name) for ours in names for name in (ours, renames.get(ours, ours))}
 
 
 def _from_frame(name: str, frame: pd.DataFrame, renames: Mapping[str, str]) -> Table:

@@ -77,7 +77,7 @@ def refuse_unitless(table: Table, units: Mapping[str, float], *stems: str) -> No
 def _unitless(table: Table, units: Mapping[str, float], stems: Sequence[str]) -> str | None:
     bare = {header_key(stem) for stem in stems}
     theirs = next((header for header in table.frame.columns if header_key(header) in bare), None)
-    if theirs is None:
+    if theirs is None or table.frame[[theirs]].isin(["", None, np.nan]).all(axis=None):
         return None
     usual, *others = (f"{stems[0]}_{unit}" for unit in units)
     return (

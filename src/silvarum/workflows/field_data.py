@@ -94,7 +94,9 @@ def load_field_data(
     yields: Yields | None = None,
 ) -> FieldData:
     """Read and check both tables, and total the trees by plot. `yields` gives trees their volumes."""
-    plot_table = read_table(plots, field_plots.COLUMNS, renames=renames, sheet=sheets[0])
+    plot_table = read_table(
+        plots, field_plots.COLUMNS, renames=renames, sheet=sheets[0], unlike=tree_lists.DBH_COLUMNS
+    )
     field = field_plots.read_plots(plot_table, cruise, crs)
     if trees is None:
         if cruise.min_dbh or cruise.alive or cruise.nested:
