@@ -11,7 +11,7 @@ import pandas as pd
 import pyproj
 import shapely
 
-from silvarum.errors import InputError
+from silvarum.errors import InputError, listing
 from silvarum.geo.crs import metres_per_unit
 from silvarum.tables.table import Table
 from silvarum.tables.units import first_column
@@ -19,6 +19,7 @@ from silvarum.tables.units import first_column
 log = logging.getLogger(__name__)
 
 MOST_STANDS = 1_000_000
+_ID_COLUMNS = ("stand_id", "stand", "stand_no", "stand_number", "stand_name")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ def _repaired(shapes: np.ndarray) -> np.ndarray:
 
 
 def _read_ids(table: Table, id_column: str | None) -> np.ndarray:
-    column = id_column or first_column(table, "stand_id", "stand", "id")
+    column = id_column or first_column(table, *_ID_COLUMNS) or _telling_column(table)
     numbers = table.lines.astype(str).astype(object)
     if column is None:
         log.warning(
@@ -120,4 +121,17 @@ def _read_ids(table: Table, id_column: str | None) -> np.ndarray:
     ids = table.text(column)
     if unnamed := int((ids == "").sum()):
         log.warning("%s: %d features have no id. Each is a stand, named by its number.", table.name, unnamed)
+    if len(shared := pd.unique(ids[pd.Series(ids).duplicated() & (ids != "")])):
+        log.warning(
+            "%s: features that share an id are joined into one stand: %s.", table.name, listing(shared)
+        )
     return np.where(ids == "", "feature " + numbers, ids)
+
+
+def _telling_column(table: Table) -> str | None:
+    """A column of no clear meaning names stands only if it tells them apart: ArcGIS fills `Id` with 0."""
+    for column in filter(table.has, ("id", "name")):
+        filled = [name for name in table.text(column) if name]
+        if filled and len(set(filled)) == len(filled):
+            return column
+    return None

@@ -14,7 +14,9 @@ from silvarum.geo.crs import parse_crs
 from silvarum.geo.geopackage import writing
 from silvarum.outputs import PathLike
 
-SUFFIXES = {".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gdb", ".kml", ".gml", ".tab", ".zip"}
+_KML = {".kml", ".kmz"}
+SUFFIXES = {".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gdb", ".gml", ".tab", ".zip", *_KML}
+_KML_DRAWING = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"]
 
 
 def read_layer(source: PathLike | gpd.GeoDataFrame, layer: str | None = None) -> gpd.GeoDataFrame:
@@ -29,9 +31,19 @@ def read_layer(source: PathLike | gpd.GeoDataFrame, layer: str | None = None) ->
                 f"{path} has {len(layers)} layers with geometry ({listing(layers)}). "
                 f"Name one, as in {path.name}:{layers[0] if layers else 'LAYER'}"
             )
-        return pyogrio.read_dataframe(path, layer=layer or layers[0])
+        features = pyogrio.read_dataframe(path, layer=layer or layers[0])
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise InputError(f"Cannot read the layer {path}: {error}") from error
+    return _own_fields(features) if path.suffix.lower() in _KML else features
+
+
+def _own_fields(placemarks: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Without the fields that GDAL gives every KML layer. A placemark's `id` is its XML's, not its name."""
+    unused = [
+        name for name in ("timestamp", "begin", "end") if placemarks.filter([name]).isna().all(axis=None)
+    ]
+    own = placemarks.drop(columns=[*_KML_DRAWING, *unused], errors="ignore")
+    return own.rename(columns={"id": "placemark_id"})
 
 
 def split_layer(path: Path, layer: str | None = None) -> tuple[Path, str | None]:

@@ -113,7 +113,7 @@ def inventory(
     output
         The folder to write to.
     stand_id
-        The column that names the stand. By default stand_id, stand or id.
+        The column that names the stand. By default stand_id, stand, id or name.
     mask
         Land that is not forest: polygons, or a raster that is not 0 there.
     forest

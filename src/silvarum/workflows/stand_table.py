@@ -86,10 +86,16 @@ def stand_table(stand_map: StandMap, sums: StandSums, columns: pd.DataFrame) -> 
 def check_stands_overlap(stand_map: StandMap, boxes: list[Bounds], what: str) -> None:
     tree = shapely.STRtree(shapely.box(*np.array(boxes).T))
     if not tree.query(stand_map.shapes.to_numpy()).size:
+        in_degrees = np.abs(stand_map.shapes.total_bounds).max() <= 180
+        fix = (
+            "They look like longitude and latitude: give the layer its CRS (a shapefile's is its .prj)."
+            if in_degrees
+            else "Check the CRS of both."
+        )
         raise InputError(
             f"No stand of {stand_map.features.name} lies in {what}. The stands span "
             f"{span(stand_map.shapes.total_bounds)}, and {what} "
-            f"{span(shapely.total_bounds(tree.geometries))}. Check the CRS of both."
+            f"{span(shapely.total_bounds(tree.geometries))}. {fix}"
         )
 
 
