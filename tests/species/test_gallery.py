@@ -79,10 +79,10 @@ def test_a_small_plot_is_decoded_once_and_gives_the_same_copy(plots, saved, tmp_
         chunks.decode,
     )
     monkeypatch.setattr(chunks, "decode", lambda *given: decoded.append(decode(*given)))
-    silvarum.trees_gallery(paths, output=tmp_path / "held", workers=1)
+    silvarum.trees_gallery(paths, output=tmp_path / "held", layout="plots", workers=1)
     assert len(decoded) == 2
     monkeypatch.setattr(tree_clouds, "_SMALL_CLOUD", 0)
-    silvarum.trees_gallery(paths, output=tmp_path / "streamed", workers=1)
+    silvarum.trees_gallery(paths, output=tmp_path / "streamed", layout="plots", workers=1)
     assert len(decoded) > 4
     for name in ("0.laz", "1.laz.html", "gallery.csv"):
         assert (tmp_path / "held" / name).read_bytes() == (tmp_path / "streamed" / name).read_bytes()

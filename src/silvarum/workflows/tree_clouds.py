@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -141,8 +142,6 @@ class Labelling:
             filled = [file for file in files if file.count]
             if not filled:
                 raise InputError(f"{files[0]} holds no points.")
-            if options.scheduler is None and _are_small(filled, resources):
-                stack.enter_context(decoded_once(filled, parallel=resources.workers > 1))
             field = self.tree_field or _usual_field(filled[0])
             is_survey = self.layout == "survey" or (
                 self.layout == "auto" and _is_survey(filled, field, options)
@@ -150,8 +149,10 @@ class Labelling:
             if is_survey:
                 parts = [files]
             else:
-                keep = wanted([names[file] for file in filled])
-                parts = [[file] for file, kept in zip(filled, keep, strict=True) if kept]
+                plots = list(compress(filled, wanted([names[file] for file in filled])))
+                if options.scheduler is None and _are_small(plots, resources):
+                    stack.enter_context(decoded_once(plots, parallel=resources.workers > 1))
+                parts = [[file] for file in plots]
             clouds = list(
                 resources.map(lambda part: self._cloud(part, names, field, options), parts, label="Opening")
             )
