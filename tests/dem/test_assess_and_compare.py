@@ -53,6 +53,7 @@ def test_the_report_checks_the_control_and_leaves_out_its_surroundings(site, fil
     assert 4000 < pd.read_csv(tmp_path / "out/accuracy.csv").n[0] < 6500
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert page.count("<img") == 8 and "<b>" not in page
+    assert "Slope (degrees)" in page and "unknown" not in page  # there is no tree cover to divide by
 
 
 def test_the_study_runs_each_model_optimiser_and_split(site, files, cli, tmp_path):

@@ -20,6 +20,7 @@ MOST_DOTS = 20_000
 MOST_TRACK_ROWS = 200
 MAP_CELLS = 600
 PROFILE_POINTS = 150
+_SLOPE = "Slope (degrees)"
 
 
 def assessment_page(
@@ -34,10 +35,7 @@ def assessment_page(
         one_to_one(panel, shown.reference, shown[name], name, "m")
     page.figure(figure, f"Each DEM (predicted) against the reference (observed), at {len(shown):,} places.")
     page.figure(_histograms({name: pairs[name] - pairs.reference for name in names}), "Errors of each DEM.")
-    page.heading("Slope and tree cover")
-    for name, part in classes.groupby("dem", sort=False):
-        table = part.pivot_table("rmse_m", "slope_deg", "cover_percent", sort=False).reset_index()
-        page.table(table, f"{name}: RMSE (m) by slope in degrees (rows) and tree cover in percent (columns).")
+    _add_classes(page, classes, has_cover=pairs.cover_percent.notna().any())
     if len(tests):
         page.heading("Paired t-tests")
         page.text(
@@ -46,6 +44,19 @@ def assessment_page(
         )
         page.table(tests.assign(p=tests.p.map("{:.2g}".format)))
     return page
+
+
+def _add_classes(page: Page, classes: pd.DataFrame, has_cover: bool) -> None:
+    classes = classes.rename(columns={"slope_deg": _SLOPE})
+    if not has_cover:
+        page.heading("Slope")
+        table = classes.pivot_table("rmse_m", _SLOPE, "dem", sort=False).reset_index()
+        page.table(table, "RMSE (m) of each DEM. With --cover, it is given by tree cover too.")
+        return
+    page.heading("Slope and tree cover")
+    for name, part in classes.groupby("dem", sort=False):
+        table = part.pivot_table("rmse_m", _SLOPE, "cover_percent", sort=False).reset_index()
+        page.table(table, f"{name}: RMSE (m) by slope (rows) and tree cover in percent (columns).")
 
 
 def add_hillshades(page: Page, surfaces: Mapping[str, Surface], pairs: pd.DataFrame) -> None:
