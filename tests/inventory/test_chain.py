@@ -162,6 +162,7 @@ def test_without_plots_equations_give_each_tree_a_dbh_and_a_volume(site):
     volume = 0.00004 * 1.44 * trees["height_m"] ** 3
     np.testing.assert_allclose(trees["predicted_volume_m3"], volume)
     assert stand["detected_volume_m3_ha"] == pytest.approx(volume.sum() / 4.8, rel=0.01)
+    assert f"volume {stand['detected_volume_m3_ha']:.1f} m³/ha" in result.text
     assert not {NAME, "stems_ha", "volume_m3_ha"} & set(result.stands)
 
 
@@ -191,3 +192,34 @@ def test_options_that_cannot_work_stop_before_the_points_are_read(site, monkeypa
     monkeypatch.delattr(LasFile, "read")
     with pytest.raises(InputError, match=message):
         silvarum.inventory(site.points, **options)
+
+
+def test_saved_models_do_not_replace_their_own_inventory(site, result):
+    with pytest.raises(InputError, match="whose models it uses"):
+        silvarum.inventory(site.points, models=result.folder.path, output=result.folder.path)
+    assert (result.folder.path / "plots.csv").exists()
+
+
+def test_a_prism_cruise_in_inches_gives_an_american_stand_table(site):
+    true, rows = site.forest.tallied(12.7), []
+    for plot in site.field.plots.itertuples():
+        feet, inches = np.hypot(true["x"] - plot.x, true["y"] - plot.y) / 0.3048, true["dbh_cm"] / 2.54
+        counted = inches[feet <= 1.944 * inches]  # the plot radius factor of a prism of 20 ft²/ac
+        rows.append(pd.DataFrame({"Plot": plot.plot_id, "DBH (in)": counted.round(1)}))
+    plots, trees = site.field.plots[["plot_id", "x", "y"]].assign(baf_ft2_ac=20), pd.concat(rows)
+    result = silvarum.inventory(
+        site.points,
+        plots=plots,
+        trees=trees,
+        stands=site.forest.stands,
+        units="imperial",
+        crowns="none",
+        budget=1,
+    )
+    np.testing.assert_allclose(result.plots["basal_area_ft2_ac"], [20 * len(each) for each in rows])
+    classes = result.tables["stand_diameters"]
+    assert sorted(set(classes["from_dbh_in"].round(6)))[:3] == [5, 7, 9]
+    np.testing.assert_allclose(classes["to_dbh_in"] - classes["from_dbh_in"], 2)
+    np.testing.assert_allclose(by_stand(classes, "stems_ac"), result.stands["stems_ac"])
+    mean_dbh = np.sqrt(classes["basal_area_ft2_ac"] / classes["stems_ac"] / 0.005454154)
+    assert mean_dbh.between(classes["from_dbh_in"] - 0.01, classes["to_dbh_in"] + 0.01).all()

@@ -13,6 +13,7 @@ from PIL import Image
 from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import Raster, write_raster
 from silvarum.report.inventory import inventory_page
+from silvarum.report.inventory_brief import brief
 from silvarum.report.inventory_contents import MOST_STANDS
 from silvarum.report.inventory_map import StandMap
 from silvarum.workflows.stand_table import write_stands
@@ -93,6 +94,43 @@ def test_skipped_files_are_named_without_their_folders(made_up, tmp_path):
 def test_imperial_figures(made_up, tmp_path):
     page = written(replace(made_up(["A"]), units="imperial"), tmp_path).read_text("utf-8")
     assert "<td>43.6 <small>34.8–56.6</small>" in page and "m²" not in page  # 1 m²/ha is 4.356 ft²/ac
+    assert "every 32.8 ft cell" in page and not re.search(r"\d m (cell|square|apart)", page)
+
+
+def with_summary(contents, overall=(), **more):
+    summary = contents.summary | more | {"overall": contents.summary["overall"] | dict(overall)}
+    return replace(contents, summary=summary)
+
+
+def test_the_terminal_has_the_reports_units_and_cautions(made_up):
+    contents = with_summary(
+        replace(made_up(["A"]), units="imperial"),
+        cross_validation={"basal_area_m2_ha": {"r2": 0.9, "rmse": 1.0}},
+        tree_models={"species": {"accuracy": 0.3, "share_of_commonest": 0.4}, "dbh": {"rmse": 5.08}},
+    )
+    text = "\n".join(brief(contents))
+    assert "Mapped 2.0 ac" in text and "RMSE 2.0 in" in text
+    assert "43.6 ft²/ac (95% interval 34.8 to 56.6); on plots, cross-validated RMSE 4.36" in text
+    assert "Take care: Only 12 plots" in text and "Take care: The species of single trees" in text
+
+
+def test_products_of_overlapping_stands_add_up_to_the_overall_volume(made_up, tmp_path):
+    both = {"stand_id": ["A", "B"]}
+    tables = {
+        "stand_diameters": pd.DataFrame(both | {"from_dbh_cm": 10, "to_dbh_cm": 15, "stems_ha": 100}),
+        "stand_products": pd.DataFrame(both | {"product": ["saw", "pulp"], "volume_total_m3": [600, 200]}),
+    }
+    contents = with_summary(replace(made_up(["A", "B"]), tables=tables), {"volume_total_m3": 600})
+    page = written(contents, tmp_path).read_text("utf-8")
+    assert re.findall(r"(?:saw|pulp)</td>\s*<td[^>]*>(\d+)", page) == ["450", "150"]
+
+
+def test_species_codes_keep_their_capitals(made_up, tmp_path):
+    contents, shares = made_up(["A"]), {"basal_area_share_psme": 0.6, "basal_area_share_red_alder": 0.4}
+    tables = {"stand_species": pd.DataFrame({"species": ["PSME", "red alder"]})}
+    contents = replace(contents, stands=contents.stands.assign(**shares), tables=tables)
+    page = written(with_summary(contents, shares), tmp_path).read_text("utf-8")
+    assert "PSME" in page and "Psme" not in page and "Red alder" in page
 
 
 def test_outlines_keep_holes_parts_and_places(made_up):

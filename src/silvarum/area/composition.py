@@ -22,7 +22,6 @@ from silvarum.learn.stack import Scaling
 from silvarum.learn.variables import Variables
 
 OTHER = "other"
-CLASS_CM = 5
 MOST_SPECIES = 12
 # The parts of a makeup, each with the attribute that it is scaled to.
 SPECIES, CLASS_STEMS, CLASS_BASAL_AREA, PRODUCT, WOOD = "species", "stems", "basal area", "product", "wood"
@@ -34,6 +33,31 @@ WHOLES = {
     WOOD: VOLUME,
 }
 _SPECIES_WEIGHT = 2.0  # pure stands of two species are then about three deviations apart
+
+
+@dataclass(frozen=True)
+class DiameterClasses:
+    """Classes of one width, but for the first, which is `shortfall_cm` narrower."""
+
+    width_cm: float
+    shortfall_cm: float = 0.0
+
+    def numbers(self, dbh_cm: np.ndarray) -> np.ndarray:
+        return ((np.nan_to_num(dbh_cm) + self.shortfall_cm) / self.width_cm + 1e-9).astype(int)
+
+    def name(self, number: int) -> str:
+        """Its limits in cm, which `class_limits` reads back."""
+        lowest = number * self.width_cm - self.shortfall_cm
+        return f"{max(lowest, 0):g} to {lowest + self.width_cm:g}"
+
+
+# American stand tables have classes of 2 in, centred on the even inches.
+DIAMETER_CLASSES = {"metric": DiameterClasses(5), "imperial": DiameterClasses(2 * 2.54, 2.54)}
+
+
+def class_limits(names: pd.Series) -> np.ndarray:
+    """The lowest DBH of each named class, and the DBH that its trees are under."""
+    return np.array([name.split(" to ") for name in names], float).reshape(-1, 2)
 
 
 def species_groups(names: np.ndarray, basal_area: np.ndarray) -> np.ndarray:
@@ -50,7 +74,12 @@ def part_of(amounts: pd.DataFrame, part: str) -> pd.DataFrame:
 
 
 def plot_makeup(
-    trees: TreeList, species: np.ndarray, by_product: pd.DataFrame, wood: pd.DataFrame, plots: int
+    trees: TreeList,
+    species: np.ndarray,
+    classes: DiameterClasses,
+    by_product: pd.DataFrame,
+    wood: pd.DataFrame,
+    plots: int,
 ) -> pd.DataFrame:
     """Each plot's amounts a hectare. `by_product` and `wood` have a row a tree, and may have no columns."""
 
@@ -60,10 +89,10 @@ def plot_makeup(
     def expanded(amounts: pd.DataFrame) -> pd.DataFrame:
         return amounts.mul(trees.stems_ha, axis=0).groupby(trees.plot).sum()
 
-    lowest = (np.nan_to_num(trees.dbh_cm) / CLASS_CM + 1e-9).astype(int) * CLASS_CM
+    sizes = classes.numbers(trees.dbh_cm)
     parts = {
-        CLASS_STEMS: by(lowest, trees.stems_ha),
-        CLASS_BASAL_AREA: by(lowest, trees.basal_area_m2_ha),
+        CLASS_STEMS: by(sizes, trees.stems_ha).rename(columns=classes.name),
+        CLASS_BASAL_AREA: by(sizes, trees.basal_area_m2_ha).rename(columns=classes.name),
         PRODUCT: expanded(by_product),
         WOOD: expanded(wood),
     }

@@ -11,11 +11,10 @@ from silvarum.area.totals import Attribute
 from silvarum.report import inventory_chain, inventory_text
 from silvarum.report.assessment import SCORE_HEADERS, add_screens
 from silvarum.report.figures import one_to_one, panels
-from silvarum.report.inventory_contents import MOST_STANDS, Column, Contents, Modelled
+from silvarum.report.inventory_contents import DBH, FOREST, MOST_STANDS, Column, Contents, Modelled
 from silvarum.report.inventory_page import Headline, InventoryPage
 
-_FOREST = Column("forest_area_ha", "Forest", "ha", "ac")
-_AREAS = (Column("area_ha", "Area", "ha", "ac"), Column("covered_share", "Scanned", "%", decimals=0), _FOREST)
+_AREAS = (Column("area_ha", "Area", "ha", "ac"), Column("covered_share", "Scanned", "%", decimals=0), FOREST)
 _CANOPY = (
     Column("dominant_height_m", "Dominant height", "m", "ft"),
     Column("cover_percent", "Cover", "%", decimals=0),
@@ -48,7 +47,7 @@ def _overall(page: InventoryPage, contents: Contents) -> None:
     if any(name.endswith("Simulated") for name in summary["acquisitions"]):
         page.notice(["This survey is simulated: it describes no real forest."])
     page.headlines(_headlines(contents))
-    unit, size = contents.unit(Column("dbh_cm", "DBH", "cm", "in")), contents.size("dbh_cm")
+    unit, size = contents.unit(DBH), contents.size("dbh_cm")
     field = summary.get("field", summary["overall"])
     least = f" of {field['min_dbh_cm'] / size:.3g} {unit} DBH or more" if field.get("min_dbh_cm") else ""
     if "smallest_dbh_cm" in field:
@@ -70,7 +69,7 @@ def _headlines(contents: Contents) -> Iterator[Headline]:
 
     stands = contents.summary["stands"]
     yield Headline(
-        "Forest", overall(_FOREST)[0], contents.unit(_FOREST), [f"{stands:,} stand{'s' * (stands != 1)}"]
+        "Forest", overall(FOREST)[0], contents.unit(FOREST), [f"{stands:,} stand{'s' * (stands != 1)}"]
     )
     for attribute in contents.attributes:
         mean, total = Column.mean_of(attribute), Column.total_of(attribute)
@@ -96,7 +95,7 @@ def _stands(page: InventoryPage, contents: Contents) -> None:
         )
     if contents.attributes:
         intervals = f"Small figures are {contents.summary['level']:.0%} intervals."
-        means = [_FOREST, *map(Column.mean_of, contents.attributes)]
+        means = [FOREST, *map(Column.mean_of, contents.attributes)]
         means.append(Column("extrapolated_share", "Unlike any plot", "%", decimals=0))
         if contents.stands["estimator"].replace("", None).nunique() > 1:
             means.append(Column("estimator", "Estimator"))
@@ -106,7 +105,7 @@ def _stands(page: InventoryPage, contents: Contents) -> None:
     page.stand_table(
         "Canopy",
         _CANOPY if contents.attributes else [*_AREAS, *_CANOPY],
-        "From the scan alone. It sees the upper trees, so detected trees are fewer than stems.",
+        "From the scan alone. Detected trees are the upper ones, of any diameter, and not the stem density.",
     )
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 
 from silvarum.area.totals import STEMS, VOLUME
 from silvarum.report.figures import GREEN, panels
-from silvarum.report.inventory_contents import Column, Contents
+from silvarum.report.inventory_contents import DBH, Column, Contents
 from silvarum.report.inventory_page import InventoryPage
+from silvarum.tables.table import header_key
 
 _MOST_SPECIES = 7
 _WOOD = (
@@ -18,7 +19,7 @@ _WOOD = (
     Column("carbon_total_t", "Carbon in all", "t"),
     Column("log_value_total", "Value of logs"),
 )
-_DETECTED = (
+DETECTED = (
     Column("detected_basal_area_m2_ha", "Basal area", "m²/ha", "ft²/ac"),
     Column("detected_volume_m3_ha", "Volume", "m³/ha", "ft³/ac"),
     Column("detected_log_volume_m3_ha", "Logs", "m³/ha", "ft³/ac"),
@@ -38,11 +39,12 @@ def stand_tables(page: InventoryPage, contents: Contents) -> None:
     page.stand_table(
         "Wood",
         _WOOD,
-        "Intervals are those of volume: they leave out errors in densities, expansion factors and grades.",
+        "Tonnes (t) are metric. Intervals are those of volume: they leave out errors in densities, expansion "
+        "factors and grades.",
     )
     page.stand_table(
         "Detected trees",
-        [*_DETECTED, *_share_columns(contents, "detected_share_")],
+        [*DETECTED, *_share_columns(contents, "detected_share_")],
         "Sums over the trees seen from above, by models that no field plot here has checked. Hidden trees "
         "are missing, so the stands hold more. Shares are of the number of trees.",
     )
@@ -64,12 +66,16 @@ def makeup(page: InventoryPage, contents: Contents) -> None:
     panel.spines[["top", "right"]].set_visible(False)
     panel.bar(low, stems, 0.92 * (high - low), align="edge", color=GREEN)
     panel.set(
-        xlabel=contents.heading(Column("dbh_cm", "DBH", "cm", "in")),
+        xlabel=contents.heading(DBH),
         ylabel=contents.unit(Column.mean_of(STEMS)),
     )
     page.figure(figure, "Stems by diameter class, over all stands. stand_diameters.csv has each stand's.")
     if products is not None:
-        volume = products.groupby("product", sort=False)[VOLUME.total].sum() / contents.size(VOLUME.total)
+        summed = products.groupby("product", sort=False)[VOLUME.total].sum()
+        # Stands may overlap, and the overall volume counts that land once.
+        volume = (
+            summed / summed.sum() * contents.summary["overall"][VOLUME.total] / contents.size(VOLUME.total)
+        )
         heading = contents.heading(Column.total_of(VOLUME))
         page.table(
             pd.DataFrame({"Product": volume.index, heading: volume, "Share (%)": 100 * volume / volume.sum()})
@@ -101,8 +107,7 @@ def _checks(contents: Contents) -> Iterator[str]:
             f"stem. Always naming the commonest would be right for {species['share_of_commonest']:.0%}."
         )
     if dbh := trees.get("dbh"):
-        unit = contents.unit(Column("dbh_cm", "DBH", "cm", "in"))
-        yield f"A detected tree's DBH has an RMSE of {dbh['rmse'] / contents.size('dbh_cm'):.1f} {unit}."
+        yield f"A detected tree's DBH has an RMSE of {contents.amount(DBH, dbh['rmse'])}."
     for name, scores in summary.get("composition", {}).items():
         yield (
             f"{_PARTS[name]}: {scores['misplaced_share']:.0%} of a plot's is put in the wrong class, against "
@@ -113,7 +118,14 @@ def _checks(contents: Contents) -> Iterator[str]:
 def _share_columns(contents: Contents, prefix: str) -> list[Column]:
     names = [name for name in contents.summary["overall"] if name.startswith(prefix)]
     names = sorted(names, key=contents.summary["overall"].get, reverse=True)[:_MOST_SPECIES]
+    species = (
+        contents.tables["stand_species"]["species"].unique() if "stand_species" in contents.tables else []
+    )
+    spellings = {header_key(each): each for each in species}
+    labels = [
+        spellings.get(header_key(name.removeprefix(prefix)), name.removeprefix(prefix)) for name in names
+    ]
     return [
-        Column(name, name.removeprefix(prefix).replace("_", " ").capitalize(), "%", decimals=0)
-        for name in names
+        Column(name, label[:1].upper() + label[1:].replace("_", " "), "%", decimals=0)
+        for name, label in zip(names, labels, strict=True)
     ]

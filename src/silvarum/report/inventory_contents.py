@@ -13,7 +13,7 @@ import pandas as pd
 from silvarum.area.totals import ATTRIBUTES, Attribute
 from silvarum.geo.grid import Grid
 from silvarum.outputs import PathLike
-from silvarum.tables.units import imperial_form
+from silvarum.tables.units import FOOT, imperial_form
 
 MOST_STANDS = 5000  # in the page; the files hold them all
 
@@ -36,6 +36,10 @@ class Column:
     def total_of(cls, attribute: Attribute) -> Column:
         metric, imperial = (unit.partition("/")[0] for unit in (attribute.unit, attribute.imperial_unit))
         return cls(attribute.total, attribute.label.replace("Stem density", "Stems"), metric, imperial)
+
+
+FOREST = Column("forest_area_ha", "Forest", "ha", "ac")
+DBH = Column("dbh_cm", "DBH", "cm", "in")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +94,13 @@ class Contents:
 
     def unit(self, column: Column) -> str:
         return (self.is_imperial and column.imperial_unit) or column.unit
+
+    def amount(self, column: Column, value: float) -> str:
+        """One of a column's metric values, with its unit, for a sentence."""
+        return f"{value / self.size(column.name):,.1f} {self.unit(column)}"
+
+    def length(self, metres: float) -> str:
+        return f"{round(metres / FOOT, 1):g} ft" if self.is_imperial else f"{metres:g} m"
 
     def heading(self, column: Column) -> str:
         return f"{column.label} ({self.unit(column)})" if column.unit else column.label

@@ -27,6 +27,9 @@ def cautions(contents: Contents) -> Iterator[str]:
             "The scan covers under 90% of these stands, whose figures are for the scanned part only: "
             f"{listing(stands['stand_id'][partly], 20)}."
         )
+    species = summary.get("tree_models", {}).get("species")
+    if species and species["accuracy"] <= species["share_of_commonest"]:
+        yield "The species of single trees are no better than naming the commonest. Do not rely on them."
     if not contents.attributes:
         return
     if contents.modelled is None:
@@ -55,18 +58,19 @@ def findings(contents: Contents) -> Iterator[str]:
         yield f"Points left out: {left_out}."
     yield from survey["notes"]
     if contents.modelled is not None:
-        yield from _field_findings(contents.summary, contents.modelled.plots)
+        yield from _field_findings(contents, contents.modelled.plots)
 
 
 def methods(contents: Contents) -> Iterator[tuple[str, str]]:
     """A title and a paragraph for each step."""
-    summary = contents.summary
+    summary, length = contents.summary, contents.length
     yield (
         "The laser scan",
         "A laser scanner measured the ground and the trees from above. Heights are counted from a terrain "
-        "model of its ground returns. Dominant height is the mean of the highest return in each 5 m square, "
-        "and cover is the share of first returns above 2 m. A detected tree is a peak of the canopy: trees "
-        "beneath others are not seen. Water, buildings and masked land do not count as forest.",
+        "model of its ground returns. Dominant height is the mean of the highest return in each "
+        f"{length(5)} square, and cover is the share of first returns above {length(2)}. A detected tree is "
+        "a peak of the canopy: trees beneath others are not seen. Water, buildings and masked land do not "
+        "count as forest.",
     )
     if not contents.attributes:
         return
@@ -77,8 +81,9 @@ def methods(contents: Contents) -> Iterator[tuple[str, str]]:
     yield (
         "From plots to maps",
         "A blend of regression models learned how the trees measured on the field plots relate to the "
-        f"laser's heights and densities there{extra}. It was then applied to every {summary['cell_m']:g} m "
-        "cell of the map. A cell with no trees above 2 m counts as zero.",
+        f"laser's heights and densities there{extra}. It was then applied to every "
+        f"{length(summary['cell_m'])} cell of the map. A cell with no trees above {length(2)} counts "
+        "as zero.",
     )
     adjusted = not contents.stands["estimator"].isin(["", "model-based", "saved model"]).all()
     yield (
@@ -100,8 +105,8 @@ def methods(contents: Contents) -> Iterator[tuple[str, str]]:
         "The intervals",
         f"About {100 * summary['level']:g} in 100 such intervals hold the true value. A model-based interval "
         "allows for error in the model, and for errors that neighbouring cells share. How much they share is "
-        f"judged from {pairs} pairs of plots under {NEAR_M:g} m apart; the fewer those are, the more it "
-        "rests on a cautious assumption. The intervals leave out errors in volume equations and stand "
+        f"judged from {pairs} pairs of plots under {length(NEAR_M)} apart; the fewer those are, the more "
+        "it rests on a cautious assumption. The intervals leave out errors in volume equations and stand "
         "boundaries, and growth since the flight.",
     )
 
@@ -136,8 +141,8 @@ def _skipped(files: list[Mapping[str, Any]]) -> Iterator[str]:
         yield f"{len(files) - _MOST_FILES:,} more files were skipped. summary.json lists them."
 
 
-def _field_findings(summary: Mapping[str, Any], plots: pd.DataFrame) -> Iterator[str]:
-    field = summary["field"]
+def _field_findings(contents: Contents, plots: pd.DataFrame) -> Iterator[str]:
+    summary, field = contents.summary, contents.summary["field"]
     yield f"{field['status'][OK]} of {field['plots']} field plots were used."
     for status, rows in plots[plots["status"] != OK].groupby("status"):
         yield f"Plots left out, {status}: {listing(rows['plot_id'], 20)}."
@@ -153,7 +158,8 @@ def _field_findings(summary: Mapping[str, Any], plots: pd.DataFrame) -> Iterator
         )
         yield (
             f"The stem maps of {positions['sure']} plots fit the canopy with 90% confidence or more, "
-            f"typically {positions['median_shift_m']:.1f} m from where they were recorded.{moved}"
+            f"typically {contents.length(round(positions['median_shift_m'], 1))} from where they were "
+            f"recorded.{moved}"
         )
     if len(summary["acquisitions"]) > 1:
         use = "is a predictor all the same" if summary["uses_intensity"] else "is therefore not a predictor"

@@ -19,7 +19,7 @@ from silvarum.workflows import inventory_outputs as outputs
 from silvarum.workflows.field_options import FIELD_HELP, POSITION_HELP, FieldOptions
 from silvarum.workflows.inventory_chain import CHAIN_HELP, Chain, given_tree_models
 from silvarum.workflows.inventory_handover import chain_summary, write_chain
-from silvarum.workflows.inventory_saved import path_of
+from silvarum.workflows.inventory_saved import check_kept, path_of
 from silvarum.workflows.inventory_settings import Inputs, Intensity, Settings
 from silvarum.workflows.inventory_steps import run_inventory
 from silvarum.workflows.maps import DEFAULT_PRODUCTS, Maps
@@ -167,6 +167,7 @@ def inventory(
         tree_models = given_tree_models(species_model, dbh_model, dbh_equation)
         chain = Chain.fresh(crowns, tree_models, yields, has_plots=plots is not None)
     else:
+        check_kept(models, output)
         chain = Chain.transferred(
             models, yields, plots=plots, cell=cell, crowns=crowns, species_model=species_model,
             dbh_model=dbh_model, dbh_equation=dbh_equation,
@@ -246,11 +247,10 @@ def _run(
         stands = settings.in_units(findings.stands.stands)
         outputs.write_results(run.stage, findings, plots, stands)
         tables = write_chain(run.stage, findings, inputs, settings, summary)
-        outputs.write_report(run.stage, findings, settings, summary)
+        gist = outputs.write_report(run.stage, findings, settings, summary)
         summary["outputs"] = sorted(path.name for path in run.stage.iterdir())
         write_json(summary, run.stage / "summary.json")
         published = {path.name: run.folder.path / path.name for path in sorted(run.stage.iterdir())}
     paths = {path.stem: path for path in published.values() if path.suffix not in (".model", ".csv", ".qml")}
-    return Inventory(
-        paths, summary, run.folder, plots, stands, outputs.worded(summary, paths["report"]), tables
-    )
+    text = "\n".join([*gist, f"Report: {paths['report']}"])
+    return Inventory(paths, summary, run.folder, plots, stands, text, tables)

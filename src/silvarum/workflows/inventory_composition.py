@@ -12,13 +12,14 @@ import pandas as pd
 
 from silvarum.area.composition import (
     CLASS_BASAL_AREA,
-    CLASS_CM,
     CLASS_STEMS,
     PRODUCT,
     SPECIES,
     WOOD,
     Composition,
+    DiameterClasses,
     balanced_classes,
+    class_limits,
     part_of,
     plot_makeup,
     species_groups,
@@ -50,12 +51,12 @@ class Folded:
 
 
 def fit_composition(
-    field: FieldData, predicted: pd.DataFrame, plots: Folded
+    field: FieldData, predicted: pd.DataFrame, plots: Folded, classes: DiameterClasses
 ) -> tuple[Composition | None, dict[str, Any]]:
     """The model, and its validation. `predicted` has each mapped attribute's out-of-fold predictions."""
     if field.trees is None or not {BASAL_AREA.column, STEMS.column} <= set(predicted):
         return None, {}
-    makeup = _makeup(field, VOLUME.column in predicted)
+    makeup = _makeup(field, classes, VOLUME.column in predicted)
     if not makeup.columns.str.startswith((f"{PRODUCT}:", f"{WOOD}:")).any():
         predicted = predicted[[BASAL_AREA.column, STEMS.column]]  # plots with no volume can teach the rest
     totals = field.totals[list(predicted)]
@@ -77,7 +78,7 @@ def fit_composition(
     return fit(rows, plots.predictors), scores
 
 
-def _makeup(field: FieldData, has_volume: bool) -> pd.DataFrame:
+def _makeup(field: FieldData, classes: DiameterClasses, has_volume: bool) -> pd.DataFrame:
     trees = field.trees
     assert trees is not None
     by_product = wood = pd.DataFrame(index=range(len(trees.plot)))
@@ -89,7 +90,7 @@ def _makeup(field: FieldData, has_volume: bool) -> pd.DataFrame:
         if len(by_product.columns):
             by_product = by_product.assign(**{NO_PRODUCT: found["volume_m3"] - by_product.sum(axis=1)})
     species = species_groups(tidy_species(trees.species), trees.basal_area_m2_ha)
-    return plot_makeup(trees, species, by_product, wood, len(field.plots))
+    return plot_makeup(trees, species, classes, by_product, wood, len(field.plots))
 
 
 def _misplaced(observed: pd.DataFrame, imputed: pd.DataFrame, average: pd.DataFrame) -> dict[str, Any]:
@@ -151,13 +152,13 @@ class StandMakeup:
         areas = part_of(self.mapped, CLASS_BASAL_AREA).reindex(columns=mapped.columns, fill_value=0)
         wholes = [STEMS.column, BASAL_AREA.column]
         balanced = balanced_classes(mapped.to_numpy(), areas.to_numpy(), *self.figures[wholes].to_numpy().T)
-        lowest = mapped.columns.astype(int)
         amounts = {
-            name: pd.DataFrame(each, columns=lowest) for name, each in zip(wholes, balanced, strict=True)
+            name: pd.DataFrame(each, columns=mapped.columns)
+            for name, each in zip(wholes, balanced, strict=True)
         }
-        table = _long(ids, "from_dbh_cm", amounts)
-        table.insert(2, "to_dbh_cm", table["from_dbh_cm"] + CLASS_CM)
-        return table
+        table = _long(ids, "class", amounts)
+        table[["from_dbh_cm", "to_dbh_cm"]] = class_limits(table["class"])
+        return table[["stand_id", "from_dbh_cm", "to_dbh_cm", *wholes]]
 
 
 def named_shares(shares: pd.DataFrame, prefix: str) -> pd.DataFrame:

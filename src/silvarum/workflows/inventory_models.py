@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from silvarum.area.composition import DiameterClasses
 from silvarum.area.estimators import Recipe
 from silvarum.area.field_plots import plot_groups
 from silvarum.area.map_errors import Components, MapErrors, PlotChecks, independent_groups
@@ -102,7 +103,9 @@ def plan_folds(plots: PlotTable, given: np.ndarray, seed: int) -> tuple[np.ndarr
     return groups, folds
 
 
-def fit_models(plots: PlotTable, folded: Folded, recipe: Recipe, resources: Resources) -> Models:
+def fit_models(
+    plots: PlotTable, folded: Folded, recipe: Recipe, classes: DiameterClasses, resources: Resources
+) -> Models:
     """Fit and cross-validate each attribute that enough plots have, and then what they are made of."""
     usable, groups = plots.usable, folded.groups
     numeric = folded.predictors.drop(columns=list(recipe.on_trial)).select_dtypes("number")
@@ -112,7 +115,7 @@ def fit_models(plots: PlotTable, folded: Folded, recipe: Recipe, resources: Reso
     fitter = _Fitter(plots, folded, independent, components.of(numeric.to_numpy(float)))
     modelled = _modelled(plots, folded.folds)
     each = [fitter.fit(attribute, rows, recipe, resources) for attribute, rows in modelled]
-    composition, scores = fit_composition(plots.field, _out_of_fold(each, len(usable)), folded)
+    composition, scores = fit_composition(plots.field, _out_of_fold(each, len(usable)), folded, classes)
     mapping = [MapModel(model.attribute.column, model.fit.model, model.errors) for model in each]
     return Models(each, MapModels(mapping, list(numeric), components, composition), folded.folds, scores)
 

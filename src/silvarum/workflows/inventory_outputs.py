@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -99,8 +98,10 @@ def write_results(folder: Path, findings: Findings, plots: pd.DataFrame | None, 
             model.fit.to_file().save(folder / f"{model.attribute.map_name}.model")
 
 
-def write_report(folder: Path, findings: Findings, settings: Settings, summary: dict[str, Any]) -> None:
+def write_report(folder: Path, findings: Findings, settings: Settings, summary: dict[str, Any]) -> list[str]:
+    """Write the report, and return its gist, for the terminal."""
     from silvarum.report.inventory import inventory_page
+    from silvarum.report.inventory_brief import brief
     from silvarum.report.inventory_contents import Contents, Modelled
 
     modelled = None
@@ -125,6 +126,7 @@ def write_report(folder: Path, findings: Findings, settings: Settings, summary: 
         findings.makeup,
     )
     inventory_page(contents).write(folder / "report.html")
+    return list(brief(contents))
 
 
 def _validation(model: AttributeModel) -> dict[str, Any]:
@@ -134,51 +136,3 @@ def _validation(model: AttributeModel) -> dict[str, Any]:
         "residual_correlation_at_100_m": correlogram.at(100.0),
         "near_plot_pairs": correlogram.near_pairs,
     }
-
-
-def worded(summary: dict[str, Any], report: Path) -> str:
-    """What the command prints: the headline figures, and where the rest is."""
-    overall, survey = summary["overall"], summary["survey"]
-    lines = [
-        f"Mapped {overall['forest_area_ha']:,.1f} ha of forest from {survey['points']['used']:,} points, on "
-        f"cells of {summary['cell_m']:g} m. Stands: {summary['stands']:,}."
-    ]
-    if field := summary.get("field"):
-        smallest = f", minimum DBH {field['min_dbh_cm']:g} cm" if "min_dbh_cm" in field else ""
-        lines.append(f"{field['status']['ok']} of {field['plots']} plots used{smallest}.")
-    lines += _chain_lines(summary)
-    for attribute in ATTRIBUTES:
-        name = attribute.column
-        if name in overall:
-            scores = summary["cross_validation"][name]
-            lines.append(
-                f"{attribute.label}: {overall[name]:,.1f} {attribute.unit} ({summary['level']:.0%} interval "
-                f"{overall[f'{name}_lower']:,.1f} to {overall[f'{name}_upper']:,.1f}); on plots, "
-                f"cross-validated RMSE {scores['rmse']:,.2f} and R² {scores['r2']:.2f}."
-            )
-    if "detected_trees_ha" in overall:
-        lines.append(
-            f"Dominant height {overall['dominant_height_m']:.1f} m, cover {overall['cover_percent']:.0f}%, "
-            f"{overall['detected_trees_ha']:,.0f} detected trees a hectare."
-        )
-    return "\n".join([*lines, *survey["notes"], f"Report: {report}"])
-
-
-def _chain_lines(summary: dict[str, Any]) -> Iterator[str]:
-    if summary.get("saved_models"):
-        yield "The models were fitted elsewhere: scores and intervals hold for like forest, scanned alike."
-    if positions := summary.get("field", {}).get("positions"):
-        yield f"Stem maps fixed the position of {positions['sure']} plots; {positions['moved']} were moved."
-    scores = summary.get("tree_models", {})
-    if "species" in scores:
-        yield f"Species: right for {scores['species']['accuracy']:.0%} of the trees, cross-validated."
-    if "dbh" in scores:
-        yield f"DBH: cross-validated RMSE {scores['dbh']['rmse']:.1f} cm."
-    gains = summary.get("tree_metrics", {})
-    changes = [
-        f"{each.label.lower()} {-gain['gain_percent']:+z.0f}%{'' if gain['used'] else ' (not used)'}"
-        for each in ATTRIBUTES
-        if (gain := gains.get(each.column))
-    ]
-    if changes:
-        yield f"Change in RMSE with tree metrics: {', '.join(changes)}."

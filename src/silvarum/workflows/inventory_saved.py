@@ -28,7 +28,7 @@ from silvarum.workflows.tree_models import TreeModels
 from silvarum.workflows.tree_yields import Yields
 
 if TYPE_CHECKING:
-    from silvarum.workflows.arguments import ModelSource
+    from silvarum.workflows.arguments import ModelSource, OutputPath
 
 KIND = "inventory"
 FILE = "inventory.model"
@@ -141,6 +141,15 @@ def path_of(source: ModelSource) -> Path:
     if path.is_dir() and not (path / FILE).exists():
         raise InputError(f"{path} has no {FILE}. Give the output folder of an inventory with field plots.")
     return path / FILE if path.is_dir() else path
+
+
+def check_kept(source: ModelSource, output: OutputPath | None) -> None:
+    """A run into the models' own inventory would remove its plots and settings."""
+    folder = path_of(source).parent
+    if output is not None and Path(output).resolve() == folder.resolve() and (folder / "plots.csv").exists():
+        raise InputError(
+            f"The run would replace {folder}, whose models it uses. Give another folder with -o."
+        )
 
 
 _STORED = (

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from silvarum.area.composition import DIAMETER_CLASSES
 from silvarum.area.covariates import Covariate, Sites, covariates_at
 from silvarum.area.models import fitting
 from silvarum.area.stand_map import whole_area
@@ -143,9 +144,8 @@ def _model(
         folded = Folded(predictors.join(trees.metrics), by_fold, folds, groups)
         recipe = replace(recipe, on_trial=list(trees.metrics))
         plots = replace(plots, metrics=plots.metrics.join(trees.metrics[plots.usable]))
-    return Modelling(
-        plots, extra, fit_models(plots, folded, recipe, run.resources), scan.uses_intensity, trees
-    )
+    models = fit_models(plots, folded, recipe, DIAMETER_CLASSES[settings.units], run.resources)
+    return Modelling(plots, extra, models, scan.uses_intensity, trees)
 
 
 def _tree_table(
