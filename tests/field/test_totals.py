@@ -226,3 +226,28 @@ def test_a_workbooks_plots_are_told_from_its_stem_map(tmp_path, centre, order):
     field = load_field_data(path, path, Cruise(radius=TENTH_HA))
     assert field.plots.geometry.x.tolist() == [0, 100]
     assert field.totals["basal_area_m2_ha"].tolist() == pytest.approx([10 * G20, 40 * G20])
+
+
+def test_units_may_be_spelled_out_or_signs():
+    trees = {"DBH (inches)": [10], "Height, feet": [100], "Count": [3]}
+    field = load(trees, {"Plot area (acres)": 0.1, "Slope (%)": 75}, along_slope=True)
+    assert (field.trees.dbh_cm[0], field.trees.height_m[0]) == pytest.approx((25.4, 30.48))
+    assert first(field) * 0.40468564224 == pytest.approx(30 / 0.8)
+    with pytest.raises(InputError, match="dbh_mm or dbh_in"):
+        load({"Girth class": [10]})
+
+
+@pytest.mark.parametrize("design", [{"baf_m2_ha": 4}, {"radius_m": TENTH_HA}])
+def test_a_row_with_only_its_plot_marks_an_empty_plot(design):
+    field = load({"plot_id": ["001", "002"], "dbh_cm": [20, None], "status": ["live", ""]}, design)
+    assert field.totals.loc[1, ["trees", "basal_area_m2_ha", "stems_ha"]].tolist() == [0, 0, 0]
+    assert field.status.tolist() == ["ok", "ok"]
+    counted = load({"plot_id": ["001", "002"], "dbh_cm": [20, None], "species": "fir"}, {"baf_m2_ha": 4})
+    assert counted.totals["basal_area_m2_ha"].tolist() == pytest.approx([4, 4])
+
+
+def test_columns_that_are_not_used_are_named(caplog):
+    caplog.set_level("INFO", "silvarum")
+    trees = {"tree_id": [1], "dbh_cm": 20, "x": 1, "y": 1, "Spp": "fir", "Cond": "dead"}
+    load(trees, renames={"species": "Spp"})
+    assert "not used: Cond." in caplog.text

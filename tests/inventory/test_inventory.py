@@ -256,3 +256,16 @@ def test_the_flight_date_comes_from_believable_gps_time(tmp_path, seconds, date)
     points.x, points.y, points.z, points.gps_time = [0.0], [0.0], [0.0], [seconds]
     points.write(tmp_path / "one.laz")
     assert str(Acquisition.of(LasFile.open(str(tmp_path / "one.laz"))).date) == date
+
+
+def test_a_mask_beside_the_forest_takes_nothing_from_it(site):
+    def strip(west, east):
+        shape = shapely.box(500_000 + west, 6_700_000, 500_000 + east, 6_700_200)
+        return gpd.GeoDataFrame(geometry=[shape], crs=site.forest.stands.crs)
+
+    result = silvarum.inventory(
+        site.points / "forest.laz", forest=strip(0, 110), mask=strip(105, 120), crowns="none"
+    )
+    assert result.summary["overall"]["forest_area_ha"] == pytest.approx(105 * 200 / 10_000, rel=0.002)
+    with pytest.raises(InputError, match="No scanned forest is left"):
+        silvarum.inventory(site.points / "forest.laz", forest=strip(0, 50), mask=strip(0, 60), crowns="none")

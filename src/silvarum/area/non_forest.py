@@ -59,6 +59,14 @@ class Mask:
     def of_polygons(cls, shapes: np.ndarray) -> Mask:
         return cls(shapely.get_parts(shapely.disjoint_subset_union_all(shapes)))
 
+    def without(self, other: Mask) -> Mask | None:
+        """This land less the other's; None unless both are polygons."""
+        if not (isinstance(self.source, np.ndarray) and isinstance(other.source, np.ndarray)):
+            return None
+        return Mask(
+            shapely.get_parts(shapely.multipolygons(self.source) - shapely.multipolygons(other.source))
+        )
+
     def share(self, grid: Grid, index: np.ndarray, crs: pyproj.CRS | None) -> np.ndarray:
         """The masked share of the cells numbered `index`."""
         if isinstance(self.source, np.ndarray):

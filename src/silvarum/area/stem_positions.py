@@ -15,6 +15,7 @@ from silvarum.tables.table import Table
 log = logging.getLogger(__name__)
 
 _DEGREES = {"azimuth_deg": 1.0, "bearing_deg": 1.0, "azimuth_gr": 0.9, "azimuth_gon": 0.9}
+COLUMNS = (*_DEGREES, "azimuth", "bearing", "east_m", "north_m", "x", "y")
 _MARGIN_M = 1.0
 _MOST_OUTSIDE = 0.2  # of the stems
 

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 DBH_COLUMNS = tuple(f"{stem}_{unit}" for stem in ("dbh", "diameter") for unit in ("", *units.DIAMETER))
 COLUMNS = (*ID_COLUMNS, *DBH_COLUMNS, "species", "height_m", "height_ft", "status")
+TALLY_COLUMNS = ("tally", "tree_count", "count")
 LARGEST_DBH_CM = 1200.0
 TALLEST_M = 130.0
 _TYPICAL_DBH_CM = (1.0, 120.0)  # a whole list's median beyond these is in another unit
@@ -45,6 +46,8 @@ class TreeList:
 def read_trees(table: Table, plots: FieldPlots, cruise: Cruise) -> TreeList:
     """Validate a tree list, and weigh each tree by its plot's design."""
     plot = _match_plots(table, plots)
+    has_tree = ~_marks_empty_plot(table, plot)
+    table, plot = table.take(has_tree), plot[has_tree]
     _refuse_repeats(table, plot)
     dbh, tally = _diameters(table, cruise), _tallies(table)
     distance = units.measured(table, units.LENGTH, "distance", "horizontal_distance")
@@ -92,6 +95,14 @@ def _match_plots(table: Table, plots: FieldPlots) -> np.ndarray:
         fix = f"write it as '{alike[0]}' in both files" if alike else "add the plot, or remove its trees"
         table.refuse(plot < 0, id_column(table), f"matches no plot of {plots.table.name}; {fix}")
     return plot
+
+
+def _marks_empty_plot(table: Table, plot: np.ndarray) -> np.ndarray:
+    """Crews list an empty plot by a row with only its id. A prism would count that as a tree."""
+    marks = np.bincount(plot)[plot] == 1
+    others = table.frame[marks].drop(columns=table.header(id_column(table)))
+    marks[marks] = (others.isna() | others.isin([""])).all(axis=1)
+    return marks & ~marks.all()
 
 
 def _loosely(plot_id: str) -> str:
@@ -150,7 +161,7 @@ def _volumes(table: Table) -> np.ndarray | None:
 
 
 def _tallies(table: Table) -> np.ndarray:
-    column = units.first_column(table, "tally", "tree_count")
+    column = units.first_column(table, *TALLY_COLUMNS)
     if column is None:
         return np.ones(len(table))
     tally = table.numbers(column)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from silvarum.geo import vectors
 from silvarum.outputs import PathLike
 from silvarum.tables.cells import HEAD_ROWS, Sheet, read_sheets
 from silvarum.tables.rows import data_rows
-from silvarum.tables.table import Table, header_key
+from silvarum.tables.table import Table, header_key, header_keys
 
 
 def read_table(
@@ -42,7 +42,7 @@ def read_table(
     best = [(line, each) for matched, line, each in found if matched == most and line]
     if not best:
         raise InputError(f"{path} is empty.")
-    likely = [(line, each) for line, each in best if others.isdisjoint(map(header_key, each.cells.loc[line]))]
+    likely = [(line, each) for line, each in best if not _matched(others, each.cells.loc[line])]
     best = likely or best
     if len(best) > 1:
         names = [each.name for _, each in best]
@@ -56,6 +56,10 @@ def read_table(
 
 def _keys(names: Sequence[str], renames: Mapping[str, str]) -> set[str]:
     return {header_key(name) for ours in names for name in (ours, renames.get(ours, ours))}
+
+
+def _matched(keys: set[str], cells: Iterable[str]) -> int:
+    return len(keys.intersection(key for cell in cells for key in header_keys(cell)))
 
 
 def _from_frame(name: str, frame: pd.DataFrame, renames: Mapping[str, str]) -> Table:
@@ -76,7 +80,7 @@ def _header_line(sheet: Sheet, keys: set[str]) -> tuple[int, int]:
         return 0, 0
 
     def merit(line: int) -> tuple[int, bool, int]:
-        return len(keys & set(map(header_key, rows[line]))), len(rows[line]) > 0.75 * widest - 0.5, -line
+        return _matched(keys, rows[line]), len(rows[line]) > 0.75 * widest - 0.5, -line
 
     line = max(rows, key=merit)
     return merit(line)[0], line

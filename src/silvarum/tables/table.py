@@ -22,11 +22,34 @@ if TYPE_CHECKING:
     import geopandas as gpd
 
 _COMMA_LINES = re.compile(r"(?:(?:-?\d++(?:,\d++)?)?\n)*+", re.ASCII)
+_SPELLED_UNITS = {
+    "in": "inch inches",
+    "ft": "foot feet",
+    "ac": "acre acres",
+    "m": "metres meters",
+    "ha": "hectares",
+    "deg": "° degrees",
+    "percent": "% pct",
+}
+_UNITS = {word: unit for unit, words in _SPELLED_UNITS.items() for word in words.split()}
 
 
 def header_key(name: object) -> str:
     """What two spellings of a column name share: `DBH (cm)` and `dbh_cm` both give `dbhcm`."""
     return re.sub(r"[\W_]", "", str(name).casefold().replace("²", "2").replace("³", "3"))
+
+
+def header_keys(header: object) -> set[str]:
+    """The same, and also with its unit as our names have it.
+
+    >>> sorted(header_keys("Slope (%)")), sorted(header_keys("DBH, inches"))
+    (['slope', 'slopepercent'], ['dbhin', 'dbhinches'])
+    """
+    words = re.findall(r"[^\W_]+|[%°]", str(header).casefold())
+    return {
+        header_key(header),
+        header_key("".join(words[:1] + [_UNITS.get(word, word) for word in words[1:]])),
+    }
 
 
 def _unguarded(cell: str) -> str:
@@ -65,6 +88,15 @@ class Table:
         if len(matches) > 1:
             raise InputError(f"{self.name} has several columns for '{name}': {listing(matches)}. Rename one.")
         return matches[0]
+
+    def unasked(self, later: Sequence[str] = ()) -> list[str]:
+        """The headers that no look-up has matched so far, and that none of the names `later` will."""
+        asked = {
+            header_key(each)
+            for name in (*self.asked, *later)
+            for each in (name, self.renames.get(name, name))
+        }
+        return [header for header, keys in self._keys if asked.isdisjoint(keys)]
 
     def lacking(self, name: str) -> InputError:
         return InputError(
@@ -157,9 +189,15 @@ class Table:
         self.asked.add(name)
         for wanted in (self.renames.get(name, name), name):
             exact = [header for header in self.frame.columns if header == wanted]
-            if found := exact or [h for h in self.frame.columns if header_key(h) == header_key(wanted)]:
+            key = header_key(wanted)
+            alike = [header for header in self.frame.columns if header_key(header) == key]
+            if found := exact or alike or [header for header, keys in self._keys if key in keys]:
                 return found
         return []
+
+    @cached_property
+    def _keys(self) -> list[tuple[str, set[str]]]:
+        return [(header, header_keys(header)) for header in self.frame.columns]
 
     def _distinct(self, name: str) -> tuple[np.ndarray, list[str]]:
         codes, cells = pd.factorize(self.frame[self.header(name)], use_na_sentinel=False)

@@ -63,7 +63,8 @@ def required(table: Table, units: Mapping[str, float], *stems: str) -> Measured:
     """`measured`, for a column that must be there."""
     refuse_unitless(table, units, *stems)
     if (found := measured(table, units, *stems)) is None:
-        raise table.lacking(f"{stems[0]}_{next(iter(units))}")
+        usual, *others = (f"{stems[0]}_{unit}" for unit in units)
+        raise InputError(f"{table.lacking(usual)} In another unit, it is {' or '.join(others)}.")
     return found
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pyproj
 import shapely
 
-from silvarum.area import field_plots, tree_lists
+from silvarum.area import field_plots, stem_positions, tree_lists
 from silvarum.area.cruise import Cruise
 from silvarum.area.field_plots import FieldPlots
 from silvarum.area.screens import OK
@@ -151,6 +151,13 @@ def _report(field: FieldData, trees: TreeList, name: str) -> None:
     if trees.left_out:
         counts = ", ".join(f"{count} ({reason})" for reason, count in trees.left_out.items())
         log.warning("%s: rows left out: %s.", name, counts)
+    # A crew's own name for the status or the tally would change every total.
+    if unused := trees.table.unasked(stem_positions.COLUMNS):
+        log.info(
+            "%s: these columns are not used: %s. If one is the species, height_m, status or tally, name it, "
+            "as in --column status=THEIRS.",
+            name, listing(unused),
+        )  # fmt: skip
     ids = field.plots.ids
     if (empty := field.totals["trees"] == 0).any():
         log.warning("These plots have no trees, and count as zero: %s.", listing(ids[empty]))

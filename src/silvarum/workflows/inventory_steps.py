@@ -65,6 +65,8 @@ def run_inventory(run: SurveyRun, inputs: Inputs, settings: Settings) -> Finding
         saved.conditions.check_intensity(flight_names(run))
     covariates = inputs.extras.covariates(stand_map, crs)
     mask, forest = (each.in_crs(crs) if each else None for each in (inputs.mask, inputs.forest))
+    if mask and forest and (rest := forest.without(mask)):  # shares of a cell cannot tell where they overlap
+        mask, forest = None, rest
 
     with TemporaryDirectory(dir=run.stage) as scratch, fitting():
         scan = scan_survey(run, inputs, settings, Path(scratch))
