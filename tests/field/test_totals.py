@@ -251,3 +251,8 @@ def test_columns_that_are_not_used_are_named(caplog):
     trees = {"tree_id": [1], "dbh_cm": 20, "x": 1, "y": 1, "Spp": "fir", "Cond": "dead"}
     load(trees, renames={"species": "Spp"})
     assert "not used: Cond." in caplog.text
+
+
+def test_no_one_is_told_to_skip_a_prisms_counted_trees(caplog):
+    load({"dbh_cm": [20, None]}, {"baf_m2_ha": 4})
+    assert "only basal area: 001." in caplog.text and "--missing-dbh" not in caplog.text

@@ -163,6 +163,7 @@ def test_without_plots_equations_give_each_tree_a_dbh_and_a_volume(site):
     np.testing.assert_allclose(trees["predicted_volume_m3"], volume)
     assert stand["detected_volume_m3_ha"] == pytest.approx(volume.sum() / 4.8, rel=0.01)
     assert f"volume {stand['detected_volume_m3_ha']:.1f} m³/ha" in result.text
+    assert "DBH comes from the equation 1.2 * height_m" in result.paths["report"].read_text("utf-8")
     assert not {NAME, "stems_ha", "volume_m3_ha"} & set(result.stands)
 
 

@@ -47,7 +47,7 @@ def made_up():
             "level": 0.95,
             "covariates": [],
             "field": {"plots": 12, "status": {"ok": 12}},
-            "cross_validation": {name: {"r2": 0.9, "near_plot_pairs": 3}},
+            "cross_validation": {name: {"n": 12, "r2": 0.9, "near_plot_pairs": 3}},
             "stands": len(names),
             "overall": stands[list(figures)].mean().to_dict(),
         }

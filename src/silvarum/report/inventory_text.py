@@ -40,7 +40,10 @@ def cautions(contents: Contents) -> Iterator[str]:
     elif (used := summary["field"]["status"][OK]) < _FEW_PLOTS:
         yield f"Only {used} plots were used, so scores and intervals are unsteady."
     for each in contents.attributes:
-        if summary["cross_validation"].get(each.column, {}).get("r2", 1) <= 0:
+        scores = summary["cross_validation"][each.column]
+        if contents.modelled is not None and scores["n"] < min(_FEW_PLOTS, summary["field"]["status"][OK]):
+            yield f"{each.label}: only {scores['n']} plots have it, so its scores and intervals are unsteady."
+        if scores["r2"] <= 0:
             yield f"{each.label}: the model does no better than the plots' mean. Do not rely on its map."
     if (unlike := stands["extrapolated_share"] > 0.25).any():
         yield (
@@ -73,6 +76,7 @@ def methods(contents: Contents) -> Iterator[tuple[str, str]]:
         "count as forest.",
     )
     if not contents.attributes:
+        yield from _given_methods(summary.get("given", {}))
         return
     yield from _tree_methods(summary)
     with_trees = any(gain["used"] for gain in summary.get("tree_metrics", {}).values())
@@ -111,13 +115,24 @@ def methods(contents: Contents) -> Iterator[tuple[str, str]]:
     )
 
 
+def _given_methods(given: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Without field plots, the trees' sizes rest wholly on what the user gave."""
+    if not given:
+        return
+    dbh = f"the equation {given['dbh']['equation']}, in cm" if given["dbh"] else "a model fitted elsewhere"
+    volume = f" Its volume comes from {_volume_source(given['volumes'])}." if given["volumes"] else ""
+    yield "Single trees", f"The canopy was divided into crowns. Each tree's DBH comes from {dbh}.{volume}"
+
+
+def _volume_source(volumes: Mapping[str, Any]) -> str:
+    if "bark" in volumes:
+        return f"a taper curve, from ground to tip and {volumes['bark']} bark"
+    return f"the equation {volumes['equation']}, in m³"
+
+
 def _tree_methods(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if (volumes := summary.get("field", {}).get("volumes", {})).get("volumes_modelled"):
-        source = (
-            f"a taper curve, from ground to tip and {volumes['bark']} bark"
-            if "bark" in volumes
-            else "an equation"
-        )
+        source = _volume_source(volumes)
         yield (
             "Tree volumes",
             f"The volumes of {volumes['volumes_modelled']:,} measured trees come from {source}. "

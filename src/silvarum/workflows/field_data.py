@@ -161,13 +161,18 @@ def _report(field: FieldData, trees: TreeList, name: str) -> None:
     ids = field.plots.ids
     if (empty := field.totals["trees"] == 0).any():
         log.warning("These plots have no trees, and count as zero: %s.", listing(ids[empty]))
-    if np.isnan(trees.dbh_cm).any():
+    unmeasured = np.bincount(trees.plot, np.isnan(trees.dbh_cm), len(ids)) > 0
+    if (counted := unmeasured & field.plots.is_prism).any():
         log.warning(
-            "These plots have a live tree with no DBH, so the totals that need it are blank: %s. "
-            "Fill it in, or leave such trees out with --missing-dbh skip.",
-            listing(ids[np.unique(trees.plot[np.isnan(trees.dbh_cm)])]),
+            "These prism plots have a tree with no DBH, so give only basal area: %s.", listing(ids[counted])
         )
-    if trees.volume_m3 is not None and (blank := field.totals[VOLUME.column].isna()).any():
+    if (unknown := unmeasured & ~counted).any():
+        log.warning(
+            "These plots have a live tree with no DBH, so their totals are blank: %s. "
+            "Fill it in, or leave such trees out with --missing-dbh skip.",
+            listing(ids[unknown]),
+        )
+    if trees.volume_m3 is not None and (blank := field.totals[VOLUME.column].isna() & ~unmeasured).any():
         log.warning(
             "These plots have a tree with no volume, so their volume is blank: %s.", listing(ids[blank])
         )

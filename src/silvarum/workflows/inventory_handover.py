@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from silvarum.learn.formulas import Formula
 from silvarum.tables.write import write_csv
 from silvarum.workflows.inventory_saved import Conditions, SavedInventory
 from silvarum.workflows.inventory_settings import Inputs, Settings
@@ -22,7 +23,10 @@ def chain_summary(findings: Findings, inputs: Inputs, settings: Settings) -> dic
     if chain.saved is not None:
         return summary | {"saved_models": True, "level": settings.level, **chain.saved.validation}
     if modelling is None:
-        return summary
+        dbh = {"equation": chain.trees.dbh.text} if isinstance(chain.trees.dbh, Formula) else {}
+        return summary | (
+            {"given": {"dbh": dbh, "volumes": chain.yields.summary()}} if chain.trees.dbh else {}
+        )
     if modelling.trees is not None:
         summary["tree_models"] = modelling.trees.summary
         summary["tree_metrics"] = {
