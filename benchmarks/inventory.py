@@ -61,20 +61,27 @@ def tables(files: InputFiles) -> dict[str, Path]:
 
 
 def intervals() -> None:
-    rows, gains = [], []
-    for seed in FORESTS:
-        with tempfile.TemporaryDirectory() as folder:
-            files = simulate(Path(folder), seed, side_m=400 + 50 * (seed % 3))
-            found = silvarum.inventory(files.points, **tables(files))
-            rows.append(found.stands.merge(pd.read_csv(files.truth), on="stand_id", suffixes=("", "_true")))
+    """Each forest from its own plots; and again, with no plots, from the models of the forest before it."""
+    own, transferred, gains = [], [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        for seed in FORESTS:
+            folder, earlier = Path(scratch, str(seed)), Path(scratch, str(seed - 1), "inventory")
+            files = simulate(folder / "input", seed, side_m=400 + 50 * (seed % 3))
+            found = silvarum.inventory(files.points, **tables(files), output=folder / "inventory")
+            own.append(with_truth(found.stands, files))
             gains.append({name: each["gain_percent"] for name, each in found.summary["tree_metrics"].items()})
-        if len(rows) % 2 == 0:
-            print_coverage(pd.concat(rows, ignore_index=True))
-    print(
-        "Gain in plot RMSE from tree metrics, %:",
-        pd.DataFrame(gains).agg(["mean", "min", "max"]).round(1),
-        sep="\n",
-    )
+            if earlier.exists():
+                mapped = silvarum.inventory(files.points, stands=files.stands, models=earlier)
+                transferred.append(with_truth(mapped.stands, files))
+    for title, stands in (("From their own plots", own), ("From another forest's models", transferred)):
+        print(title)
+        print_coverage(pd.concat(stands, ignore_index=True))
+    print("Gain in plot RMSE from tree metrics, %:")
+    print(pd.DataFrame(gains).agg(["mean", "min", "max"]).round(1))
+
+
+def with_truth(stands: pd.DataFrame, files: InputFiles) -> pd.DataFrame:
+    return stands.merge(pd.read_csv(files.truth), on="stand_id", suffixes=("", "_true"))
 
 
 def print_coverage(stands: pd.DataFrame) -> None:
