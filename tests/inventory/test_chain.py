@@ -131,8 +131,10 @@ def test_saved_models_repeat_the_inventory_without_its_plots(site, result, cli, 
     )
     assert run.status == 0, run.err
     again = pd.read_csv(tmp_path / "stands.csv")
-    names = [NAME, f"{NAME}_upper", "volume_m3_ha", "carbon_t_ha", "basal_area_share_pine"]
+    names = [NAME, "volume_m3_ha", "carbon_t_ha", "basal_area_share_pine"]
     np.testing.assert_allclose(again[names], result.stands[names], rtol=1e-6)
+    wider = (again[f"{NAME}_upper"] - again[NAME]) / (result.stands[f"{NAME}_upper"] - result.stands[NAME])
+    assert wider[:4].between(1.02, 2).all()
     assert "fitted in another inventory" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

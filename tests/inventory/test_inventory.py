@@ -53,6 +53,14 @@ def test_stand_totals_add_up_to_the_overall_total(result, stands):
     assert stands["volume_total_m3"].sum() == pytest.approx(result.summary["overall"]["volume_total_m3"])
 
 
+def test_all_stands_together_have_an_area_that_counts_overlaps_once(site):
+    west, south, _, _ = site.forest.bounds
+    boxes = shapely.box(*(np.array([[0, 0, 100, 100], [50, -100, 150, 100]]) + [west, south] * 2).T)
+    stands = gpd.GeoDataFrame(geometry=boxes, crs=site.forest.stands.crs)
+    overall = silvarum.inventory(site.points, stands=stands, crowns="none").summary["overall"]
+    assert (overall["area_ha"], overall["covered_share"]) == pytest.approx((2.5, 0.6), abs=0.01)
+
+
 def test_water_and_roofs_are_not_forest_and_a_clearing_is_zero(stands):
     columns = ["covered_share", "forest_area_ha", NAME, "basal_area_total_m2"]
     for name in ("lake", "<script>"):

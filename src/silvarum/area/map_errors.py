@@ -23,6 +23,9 @@ FEWEST_GROUPS = 5
 # Noise in the metrics of one plot flattens a model, and the plots cannot show by how much. A stand averages
 # that noise away but keeps the flattening, so this share of its departure from the plots' mean is in doubt.
 FLATTENING = 0.15
+# Another area departs from a model as a whole, by an amount that the model's own plots cannot show. This
+# share of a plot's residual variance is taken to be common to all of it.
+ELSEWHERE = 0.25
 _MOST_COMPONENTS = 8
 _STANDS_AT_ONCE = 2000
 
@@ -119,6 +122,13 @@ class MapErrors:
         correlation = np.concatenate([self._mean_correlation(batch) for batch in batches])
         of_flattening = (FLATTENING * (predicted - self.plots_mean)) ** 2
         return of_model + of_flattening + _deviation(self.spread, predicted) ** 2 * correlation
+
+    def variances_elsewhere(
+        self, predicted: np.ndarray, components: np.ndarray, parts: np.ndarray
+    ) -> np.ndarray:
+        """`stand_variances`, in an area that has none of the plots."""
+        of_area = ELSEWHERE * _deviation(self.spread, predicted) ** 2
+        return self.stand_variances(predicted, components, parts) + of_area
 
     def _mean_correlation(self, parts: np.ndarray) -> np.ndarray:
         """The mean correlation of the residuals at two places in each stand."""

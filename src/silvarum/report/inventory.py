@@ -10,7 +10,7 @@ from silvarum.area.assessment import ALL
 from silvarum.area.totals import Attribute
 from silvarum.report import inventory_chain, inventory_text
 from silvarum.report.assessment import SCORE_HEADERS, add_screens
-from silvarum.report.figures import one_to_one, panels
+from silvarum.report.figures import number_panels, one_to_one
 from silvarum.report.inventory_contents import DBH, FOREST, MOST_STANDS, Column, Contents, Modelled
 from silvarum.report.inventory_page import Headline, InventoryPage
 
@@ -117,7 +117,7 @@ def _accuracy(page: InventoryPage, contents: Contents, modelled: Modelled) -> No
         "minus measured. R² is the share of the differences between plots that the model explains."
     )
     checked = [each for each in modelled.attributes if f"{each.column}_cv" in modelled.plots]
-    figure, axes = panels(len(checked))
+    figure, axes = number_panels(len(checked))
     for panel, attribute in zip(axes, checked, strict=True):
         name = attribute.column
         observed, predicted = modelled.plots[[name, f"{name}_cv"]].to_numpy().T / contents.size(name)

@@ -123,12 +123,8 @@ def _without_absurd(profiles: Profiles, table: Table) -> Profiles:
     trees = profiles.trees
     absurd = profiles.volume() > 3 * K * trees.dbh**2 * trees.height + 0.01
     if absurd.any():
-        log.warning(
-            "%s: an absurd stem, and so no result: %d rows, from row %d. Use the default form.",
-            table.name,
-            absurd.sum(),
-            table.lines[absurd][0],
-        )
+        where = _where(table, absurd)
+        log.warning("%s: an absurd stem, and so no result: %s. Use the default form.", table.name, where)
     return replace(profiles, trees=replace(trees, dbh=np.where(absurd, np.nan, trees.dbh)))
 
 
@@ -158,6 +154,11 @@ def _calibrated(profiles: Profiles, table: Table, upper: Table | None) -> Profil
     return profiles.calibrated(matched.h, diameters, matched.place)
 
 
+def _where(table: Table, rows: np.ndarray) -> str:
+    first = f"row {table.lines[rows][0]}"
+    return first if rows.sum() == 1 else f"{rows.sum():,} rows, from {first}"
+
+
 def _cautions(model: TaperModel, table: Table, trees: Trees) -> dict[str, int]:
     """Count and report the rows whose results need care."""
     counts = {}
@@ -165,7 +166,7 @@ def _cautions(model: TaperModel, table: Table, trees: Trees) -> dict[str, int]:
     def caution(name: str, rows: np.ndarray, words: str) -> None:
         if rows.any():
             counts[name] = int(rows.sum())
-            log.warning("%s: %s: %d rows, from row %d.", table.name, words, rows.sum(), table.lines[rows][0])
+            log.warning("%s: %s: %s.", table.name, words, _where(table, rows))
 
     caution("no_dbh", np.isnan(trees.dbh), "no DBH, and so no result")
     caution(

@@ -49,12 +49,12 @@ def estimate_columns(
 
 
 def transferred_columns(models: MapModels, sums: StandSums, level: float) -> pd.DataFrame:
-    """The same from saved models, whose errors are taken to be what they were on their own plots."""
+    """The same from saved models, with wider intervals than on their own plots."""
     means, figures = sums.means(), {}
     components = means[models.components.names].to_numpy()
     for model in models.each:
         mean, errors = means[model.column].to_numpy(), model.errors
-        variance = errors.stand_variances(mean, components, sums.parts)
+        variance = errors.variances_elsewhere(mean, components, sums.parts)
         figures[model.column] = StandFigures.named("saved model", mean, variance, errors.freedom)
     columns = [attribute_columns(name, each, sums, level, lowest=0) for name, each in figures.items()]
     return pd.concat(columns, axis=1).assign(estimator=estimator_column(figures))

@@ -75,12 +75,13 @@ def estimator_column(figures: Mapping[str, StandFigures]) -> np.ndarray:
 def stand_table(stand_map: StandMap, sums: StandSums, columns: pd.DataFrame) -> StandTable:
     """Join each zone's `columns` to the stands' ids, areas, attributes and shapes."""
     area = stand_map.area_ha()
-    covered = np.minimum(sums.covered_m2[:-1] / 10_000 / np.where(area > 0, area, np.nan), 1).round(6)
-    head = pd.DataFrame({"stand_id": stand_map.ids, "area_ha": area, "covered_share": np.nan_to_num(covered)})
-    results = pd.concat([head, columns.iloc[:-1]], axis=1)
+    area = np.append(area, area.sum() - _counted_twice_m2(sums) / 10_000)
+    covered = np.minimum(sums.covered_m2 / 10_000 / np.where(area > 0, area, np.nan), 1).round(6)
+    zones = pd.DataFrame({"area_ha": area, "covered_share": np.nan_to_num(covered)}).join(columns)
+    results = pd.DataFrame({"stand_id": stand_map.ids}).join(zones)
     table = with_input_columns(results, stand_map.attributes, as_layer=True)
-    _report_coverage(stand_map, sums, head["covered_share"].to_numpy())
-    return StandTable(gpd.GeoDataFrame(table, geometry=stand_map.shapes), columns.iloc[-1].dropna().to_dict())
+    _report_coverage(stand_map, sums, results["covered_share"].to_numpy())
+    return StandTable(gpd.GeoDataFrame(table, geometry=stand_map.shapes), zones.iloc[-1].dropna().to_dict())
 
 
 def check_stands_overlap(stand_map: StandMap, boxes: list[Bounds], what: str) -> None:
@@ -116,13 +117,17 @@ def _style(stands: pd.DataFrame, path: Path) -> None:
             return
 
 
+def _counted_twice_m2(sums: StandSums) -> float:
+    return float(sums.covered_m2[:-1].sum() - sums.covered_m2[-1])
+
+
 def _report_coverage(stand_map: StandMap, sums: StandSums, covered: np.ndarray) -> None:
     if (partly := covered < _WELL_COVERED).any() and stand_map.is_given:
         log.warning(
             "The map covers under %.0f%% of these stands, whose figures are for the covered part only: %s.",
             100 * _WELL_COVERED, listing(stand_map.ids[partly], 5),
         )  # fmt: skip
-    twice = sums.covered_m2[:-1].sum() - sums.covered_m2[-1]
+    twice = _counted_twice_m2(sums)
     if twice > max(100, 1e-4 * sums.covered_m2[-1]):
         log.warning(
             "Stands overlap by about %.2f ha. Each counts its whole area; the overall figures count it once.",
