@@ -70,7 +70,7 @@ on_dem = partial(Case, made.terrain, "400,000 cells", ["dem.tif"])
 CASES = {
     "demo": Case(made.nothing, "None"),
     "init": Case(made.nothing, "None", output="project.toml"),
-    "inventory": on_survey(FIELD | {"stands": "stands.gpkg", "budget": 2}),
+    "inventory": on_survey(FIELD | {"stands": "stands.gpkg"}),
     "check": on_survey(output=None),
     "measure": on_survey(),
     "ground": on_survey(),
