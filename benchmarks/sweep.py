@@ -57,7 +57,6 @@ MODEL = {"target": made.TARGET, "predictors": made.PREDICTORS}
 TRUE_TREES = {"tree_field": "true_tree"}
 DATUMS = {"dem_datum": "egm2008", "control": "control.csv", "control_datum": "egm2008"}
 CONTROL = DATUMS | {"covariate": "canopy.tif"}
-MODEL_STUDY = MODEL | {"forms": ["linear", "quadratic"], "subsets": ["all", "stepwise", "lasso-min"]}
 TAPER_STUDY = {"forms": ["monotone", "max-burkhart", "kozak"]}
 DEM_STUDY = {"models": ["constant", "lightgbm"], "optimisers": ["none"], "splits": ["overpass"]}
 
@@ -79,7 +78,7 @@ CASES = {
     "model predict": Case(made.area, "500,000 cells", ["area.model", "metrics.tif"], output="out.tif"),
     "model assess": Case(made.area, "1,000 plots", ["map.tif"], {"plots": "plots.csv"}),
     "model select": on_plots(MODEL),
-    "model compare": on_plots(MODEL_STUDY),
+    "model compare": on_plots(MODEL),
     "climate": Case(
         made.weather,
         "1,500 station-years",
@@ -88,7 +87,7 @@ CASES = {
     ),
     "stands": Case(made.area, "4,000 stands", ["map.tif"], {"stands": "stands.gpkg", "plots": "plots.csv"}),
     "trees segment": on_drone_plots(["points"]),
-    "trees train": on_drone_plots(["points"], TRUE_TREES | {"folds": 3}, "out.model"),
+    "trees train": on_drone_plots(["points"], TRUE_TREES, "out.model"),
     "trees score": on_drone_plots(["segmented"], TRUE_TREES, None),
     "trees describe": on_drone_plots(["points"], TRUE_TREES, "out.csv"),
     "trees sample": on_survey(),

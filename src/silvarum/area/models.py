@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -28,7 +28,7 @@ from silvarum.learn import (
     variables,
 )
 from silvarum.learn.applicability import Applicability
-from silvarum.learn.folds import make_folds, splits
+from silvarum.learn.folds import Mapper, make_folds, splits
 from silvarum.learn.importance import permutation_rises
 from silvarum.learn.intervals import ErrorSize, Intervals, check_level
 from silvarum.learn.modelfile import ModelFile
@@ -37,7 +37,6 @@ from silvarum.learn.stored import pack, unpack
 from silvarum.learn.variables import Variables
 
 KIND = "area"
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 _ROWS_AT_ONCE = 16_384
 
 

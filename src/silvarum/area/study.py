@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from silvarum.area.estimators import Estimator, Recipe, Training
-from silvarum.area.models import Mapper, check_training, fitting
+from silvarum.area.models import check_training, fitting
 from silvarum.area.sample import Sample
+from silvarum.learn.folds import Mapper
 from silvarum.learn.scores import score
 
 POOLED, BY_TYPE = "pooled", "by stand type"

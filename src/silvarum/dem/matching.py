@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -17,12 +16,11 @@ from silvarum.dem.variables import Samples, Surroundings
 from silvarum.errors import InputError, listing, require_choice
 from silvarum.geo.grid import Grid
 from silvarum.geo.resample import points_by_block, positions
-from silvarum.learn.folds import spatial_blocks
+from silvarum.learn.folds import Mapper, spatial_blocks
 
 log = logging.getLogger(__name__)
 
 # Applies a picklable function to items, in order. Workflows pass one that runs in parallel.
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 
 LEAST_POINTS = 20
 LEAST_OVERPASSES = 3

@@ -13,11 +13,11 @@ from scipy.spatial import KDTree
 
 from silvarum.dem import paper, robust
 from silvarum.dem.correction import Correction, Uncertainty
-from silvarum.dem.matching import Mapper, Matched
+from silvarum.dem.matching import Matched
 from silvarum.dem.predictors import Constant, Predictor, Training
 from silvarum.errors import InputError, listing, require_choice
 from silvarum.learn import search
-from silvarum.learn.folds import make_folds
+from silvarum.learn.folds import Mapper, make_folds
 from silvarum.learn.scores import Scores, score
 
 METHODS = ("auto", *robust.METHODS, *paper.METHODS)

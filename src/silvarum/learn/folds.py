@@ -1,11 +1,15 @@
 """The one splitter. Every split keeps a group (a plot, cluster, tree or overpass) whole."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from silvarum.errors import InputError
+
+# What runs the folds' fits, or other independent work: the built-in `map`, or one that uses every core.
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 def make_folds(

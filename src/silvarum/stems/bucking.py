@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from silvarum.kernels import kernel
-from silvarum.learn.elimination import Mapper
+from silvarum.learn.folds import Mapper
 from silvarum.stems.products import Products
 from silvarum.stems.profiles import Profiles
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from silvarum.errors import InputError, listing, require_choice
-from silvarum.learn.elimination import Mapper
+from silvarum.learn.folds import Mapper
 from silvarum.stems import estimators, kozak, max_burkhart, mixed
 from silvarum.stems.anchored import Anchored
 from silvarum.stems.curves import Curve

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from silvarum.errors import InputError, require_extra
-from silvarum.learn.elimination import Mapper, Trial, grid_search
-from silvarum.learn.folds import holdout
+from silvarum.learn.elimination import Trial, grid_search
+from silvarum.learn.folds import Mapper, holdout
 from silvarum.learn.scores import score
 from silvarum.stems.data import Stems
 from silvarum.stems.network_options import ROUND_STEPS, Design, NetworkOptions

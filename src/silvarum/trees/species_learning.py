@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,13 @@ import pandas as pd
 from silvarum.errors import InputError, listing, require_choice
 from silvarum.learn.class_scores import ClassScores
 from silvarum.learn.classifier import Blend, Calibration
-from silvarum.learn.folds import make_folds, splits
+from silvarum.learn.folds import Mapper, make_folds, splits
 from silvarum.learn.importance import permutation_rises
 from silvarum.trees.species import WITNESSES, Rules, SpeciesModel, Tier, answer, has_fields
 from silvarum.trees.species_forest import NEED_COLOUR, VARIABLE_SETS, TunedForest, capped, large_enough
 from silvarum.trees.species_lists import MOST_SPECIES, genus_of
 from silvarum.trees.structure import STRUCTURAL
 from silvarum.trees.variables import SPECTRAL
-
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 METHODS = ("default", *VARIABLE_SETS)
 _PAPER_CAP, _PAPER_FOLDS = 50, 10

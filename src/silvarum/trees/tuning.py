@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.spatial import KDTree
 
 from silvarum.errors import InputError
 from silvarum.learn.boosting import Boosted, BoostingLearner
-from silvarum.learn.folds import make_folds, spatial_blocks, splits
+from silvarum.learn.folds import Mapper, make_folds, spatial_blocks, splits
 from silvarum.trees.detector import Cutoff, Proposed, Segmenter3D, SegmenterModel
 from silvarum.trees.matching import first_come, stem_distances
 from silvarum.trees.pretraining import Labelled
@@ -92,20 +93,23 @@ class _Lesson:
         return reference.compare(cloud, model.segments(cloud, self.proposed, chosen))
 
 
-def tune(plots: Sequence[Plot], segmenter: Segmenter3D, *, folds: int = 5, seed: int = 0) -> Tuned:
+def tune(
+    plots: Sequence[Plot], segmenter: Segmenter3D, *, folds: int = 5, seed: int = 0, mapper: Mapper = map
+) -> Tuned:
     """Choose a cutoff, with or without a learned correction. Each fold's choice is made on the others."""
     model, learner = replace(segmenter.model, cutoff=Cutoff(leniency=_LENIENCY)), replace(_LEARNER, seed=seed)
-    lessons = _lessons(plots, segmenter, model)
+    lessons = _lessons(plots, segmenter, model, mapper)
     evidence = np.concatenate([lesson.evidence for lesson in lessons])
     target = np.concatenate([lesson.target for lesson in lessons])
     fold, description = _folds(lessons, folds, seed)
-    corrected = evidence[:, 0].copy()
-    for train, test in splits(fold):
-        corrected[test] += _fit(learner, evidence[train], target[train]).predict(evidence[test])
+    corrected, pairs = evidence[:, 0].copy(), list(splits(fold))
+    corrections = mapper(lambda pair: _fit(learner, evidence[pair[0]], target[pair[0]]), pairs)
+    for (_, test), fitted in zip(pairs, corrections, strict=True):
+        corrected[test] += fitted.predict(evidence[test])
     settings = _settings(plots[0].reference)
     ends = np.cumsum([len(lesson.tops) for lesson in lessons])[:-1]
     parts = zip(lessons, np.split(corrected, ends), np.split(fold, ends), strict=True)
-    by_plot = [lesson.trials(model, settings, chances, own_fold) for lesson, chances, own_fold in parts]
+    by_plot = mapper(lambda part: part[0].trials(model, settings, *part[1:]), list(parts))
     trials = [Comparison.join(trial) for trial in zip(*by_plot, strict=True)]
     trained = Comparison.join(
         _part(trials[_best([_part(trial, held, False) for trial in trials])], held, True)
@@ -118,8 +122,11 @@ def tune(plots: Sequence[Plot], segmenter: Segmenter3D, *, folds: int = 5, seed:
     return Tuned(replace(model, cutoff=cutoff, correction=correction), trials[0], trained, description)
 
 
-def _lessons(plots: Sequence[Plot], default: Segmenter3D, model: SegmenterModel) -> list[_Lesson]:
-    lessons = [lesson for plot in plots if len((lesson := _Lesson.of(plot, default, model)).tops)]
+def _lessons(
+    plots: Sequence[Plot], default: Segmenter3D, model: SegmenterModel, mapper: Mapper
+) -> list[_Lesson]:
+    made = mapper(partial(_Lesson.of, default=default, model=model), plots)
+    lessons = [lesson for lesson in made if len(lesson.tops)]
     if (seen := sum(np.nansum(lesson.target) for lesson in lessons)) < LEAST_TREES:
         raise InputError(
             f"Only {seen:.0f} reference trees can be seen in the points, and training needs "

@@ -13,7 +13,6 @@ from typing import Any
 
 from silvarum.dem import altimetry
 from silvarum.dem.control import Control, ControlReader
-from silvarum.dem.matching import Mapper
 from silvarum.dem.mosaic import Dem, Mosaic, Site, Tile, name_of
 from silvarum.engine.resources import Resources
 from silvarum.errors import InputError, listing
@@ -21,6 +20,7 @@ from silvarum.geo.crs import parse_crs
 from silvarum.geo.rasters import open_raster
 from silvarum.geo.vectors import split_layer
 from silvarum.geo.vertical import Geoids, parse_datum, tagged_datum
+from silvarum.learn.folds import Mapper
 from silvarum.paths import listed, matching
 
 log = logging.getLogger(__name__)

@@ -78,6 +78,8 @@ def taper_compare(
     chosen = [forms] if isinstance(forms, str) else list(forms or [*STUDY_FORMS, *NETWORKS * networks])
     for form in chosen:
         require_choice("--forms", form, FORMS)
+    if not forms and networks:
+        log.info("Searching the plain networks takes minutes. --no-networks leaves them out.")
     shared = TaperOptions(**options)
     fitting, data = shared.fitting(), shared.read(stems, fold_column)
     split, design = _split(data, validation_share, folds, shared.seed)

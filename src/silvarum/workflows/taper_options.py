@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from silvarum.engine.resources import Resources
 from silvarum.errors import InputError, require_choice
-from silvarum.learn.elimination import Mapper
+from silvarum.learn.folds import Mapper
 from silvarum.stems.forms import FitOptions
 from silvarum.stems.network_options import NetworkOptions
 from silvarum.stems.profiles import Profiles

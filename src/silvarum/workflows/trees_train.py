@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from silvarum.engine.resources import Resources
 from silvarum.outputs import protect_inputs, staged_file
 from silvarum.trees.detector import Segmenter3D, SegmenterModel
 from silvarum.trees.scoring import Comparison, blind_scores
@@ -57,7 +59,8 @@ def trees_train(
     inputs = [*files_among(points), *references.files]
     protect_inputs([Path(output)] if output else [], inputs)
     plots, segmenter = references.plots(points, (), options), Segmenter3D()
-    tuned = tune(plots, segmenter, folds=folds, seed=seed)
+    here = Resources.given(options.get("workers"))  # the plots are in this process's memory
+    tuned = tune(plots, segmenter, folds=folds, seed=seed, mapper=partial(here.map, label="Training"))
     summary = {
         "plots": len(plots),
         "matching": references.matching,
