@@ -188,13 +188,8 @@ def _random_split(
 @lean_kernel
 def _tally_left(rows: Rows, members: np.ndarray, tally: np.ndarray) -> None:
     """Of every feature: doing them all at once is quicker than picking out those that are tried."""
-    cuts, counts, weights, zero, one = (
-        tally[_CUT],
-        tally[_COUNT],
-        tally[_WEIGHT],
-        np.float32(0),
-        np.float32(1),
-    )
+    cuts, counts, weights = tally[_CUT], tally[_COUNT], tally[_WEIGHT]
+    zero, one = np.float32(0), np.float32(1)
     for row in members:
         cells, sums = rows.features[row], tally[_SUMS + rows.slot[row]]
         amount, weight = np.float32(rows.amount[row]), np.float32(rows.weight[row])

@@ -30,13 +30,11 @@ class Comparison:
     @classmethod
     def of(cls, reference: pd.DataFrame, detected: pd.DataFrame, matches: Matches) -> Comparison:
         """One plot. Its understorey is below 2/3 of the mean height of its 7 tallest trees."""
-        height = reference["height_m"]
+        height = reference["height_m"].to_numpy()
+        tallest = np.sort(height[~np.isnan(height)])[-7:]
+        understorey = height < 2 / 3 * tallest.sum() / max(len(tallest), 1)
         return cls(
-            reference[_POSITION].assign(
-                matched=np.isin(np.arange(len(reference)), matches.reference),
-                understorey=height < 2 / 3 * height.nlargest(7).mean(),
-            ),
-            detected[_POSITION].assign(matched=np.isin(np.arange(len(detected)), matches.detected)),
+            _side(reference, matches.reference, understorey=understorey), _side(detected, matches.detected)
         )
 
     @classmethod
@@ -149,6 +147,14 @@ def blind_scores(plots: Sequence[Plot]) -> dict[str, dict[str, float]]:
     stem_maps = [(plot.reference, plot.cloud) for plot in plots if isinstance(plot.reference, StemMap)]
     blind = [reference.compare_table(blind_grid(cloud)) for reference, cloud in stem_maps]
     return {"blind_grid": Comparison.join(blind).scores()} if blind else {}
+
+
+def _side(trees: pd.DataFrame, matches: np.ndarray, **more: np.ndarray) -> pd.DataFrame:
+    """Built in one step, since training makes hundreds of these."""
+    matched = np.zeros(len(trees), bool)
+    matched[matches] = True
+    places = {name: trees[name].to_numpy() for name in _POSITION}
+    return pd.DataFrame({**places, "matched": matched, **more}, trees.index)
 
 
 def tops_of(cloud: Cloud, segments: Segments) -> pd.DataFrame:

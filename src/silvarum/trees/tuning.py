@@ -80,11 +80,14 @@ class _Lesson:
     ) -> list[Comparison]:
         """The default's comparison, then each setting's. A tree has the `fold` of the nearest proposal."""
         scores = {False: model.scores(self.proposed), True: self.proposed.gather_votes(corrected)}
-        compared = (
-            self._compare(model, cutoff.passed(self.proposed, scores[learn])) for learn, cutoff in settings
-        )
         nearest = KDTree(self.tops[["x", "y"]])
-        return [_with_folds(comparison, nearest, fold) for comparison in (self.baseline, *compared)]
+        chosen = [cutoff.passed(self.proposed, scores[learn]) for learn, cutoff in settings]
+        # On a small plot, most cutoffs keep the same trees.
+        distinct = {each.tobytes(): each for each in chosen}
+        compared = {
+            key: _with_folds(self._compare(model, each), nearest, fold) for key, each in distinct.items()
+        }
+        return [_with_folds(self.baseline, nearest, fold), *(compared[each.tobytes()] for each in chosen)]
 
     def _compare(self, model: SegmenterModel, chosen: np.ndarray) -> Comparison:
         cloud, reference = self.plot.cloud, self.plot.reference
@@ -164,10 +167,11 @@ def _folds(lessons: Sequence[_Lesson], count: int, seed: int) -> tuple[np.ndarra
 
 
 def _with_folds(comparison: Comparison, nearest: KDTree, fold: np.ndarray) -> Comparison:
-    sides = comparison.reference, comparison.detected
-    return Comparison(
-        *(side.assign(fold=fold[nearest.query(np.c_[side["x"], side["y"]])[1]]) for side in sides)
-    )
+    def with_fold(side: pd.DataFrame) -> pd.DataFrame:
+        places = np.column_stack([side["x"].to_numpy(), side["y"].to_numpy()])
+        return side.assign(fold=fold[nearest.query(places)[1]])
+
+    return Comparison(with_fold(comparison.reference), with_fold(comparison.detected))
 
 
 def _part(comparison: Comparison, fold: int, inside: bool) -> Comparison:
