@@ -239,7 +239,6 @@ def test_the_inputs_own_folder_is_refused_as_the_output(site):
 def test_the_demo_writes_its_inputs_and_their_truth(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("silvarum.workflows.demo._SIZE_M", (250, 200))
     monkeypatch.setattr("silvarum.workflows.demo._PLOTS", 20)
-    monkeypatch.setattr("silvarum.workflows.demo._LEARNERS", 1)
     run = cli("demo", "-o", tmp_path)
     assert run.status == 0, run.err
     both = pd.read_csv(tmp_path / "stands.csv").merge(

@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 _SIZE_M = (500, 400)
 _STANDS = 20
 _PLOTS = 50
-_LEARNERS = 3  # of the usual six: the quick ones
 _MARK = "truth.csv"
 # Made up, like the forest.
 _PRODUCTS = {
@@ -71,7 +70,6 @@ def demo(
         log_products=folder / "products.csv",
         wood=folder / "wood.csv",
         output=output,
-        budget=_LEARNERS,
         seed=seed,
         workers=workers,
     )
