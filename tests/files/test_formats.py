@@ -63,7 +63,8 @@ def test_each_file_is_measured_whole_in_its_own_units(data, name):
     frame, las = Survey.open([str(path)]).frame, read(path)
     assert (frame.xy_unit, frame.z_unit) == pytest.approx((xy_unit, z_unit), rel=1e-9)
     assert (frame.crs is None) == (code is None)
-    assert not code or frame.crs.to_epsg() == code
+    # Some versions of PROJ do not find the code of a CRS whose unit the file overrides.
+    assert not code or frame.crs.to_epsg() == code or frame.crs.equals(code)
     checked = silvarum.check(path)
     assert checked.exit_status == (2 if code is None else 0)
     assert checked.summary["classes"] == dict(

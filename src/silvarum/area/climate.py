@@ -98,8 +98,8 @@ class Climate:
 
 def _days_of(dates: np.ndarray, year: np.datetime64, latitude: float) -> slice:
     """A year from midwinter: south of the equator, it starts on 1 July."""
-    start = year.astype("datetime64[M]") + (6 if latitude < 0 else 0)
-    return slice(*np.searchsorted(dates, np.array([start, start + 12], "datetime64[D]")))
+    start = year.astype("datetime64[M]") + np.timedelta64(6 if latitude < 0 else 0, "M")
+    return slice(*np.searchsorted(dates, np.array([start, start + np.timedelta64(12, "M")], "datetime64[D]")))
 
 
 def _usable_year(

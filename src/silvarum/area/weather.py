@@ -71,7 +71,9 @@ def read_weather(daily: Table, station_table: Table, crs: Any = None) -> Weather
     dates = daily.dates("date")
     daily.refuse(np.isnat(dates), "date", "needs a date")
     calendar = np.arange(
-        dates.min().astype("datetime64[Y]"), dates.max().astype("datetime64[Y]") + 1, dtype="M8[D]"
+        dates.min().astype("datetime64[Y]"),
+        dates.max().astype("datetime64[Y]") + np.timedelta64(1, "Y"),
+        dtype="M8[D]",
     )
     if len(calendar) * len(stations.ids) > MOST_STATION_DAYS:
         raise InputError(

@@ -37,11 +37,12 @@ def _date(cell: str, day_first: bool) -> np.datetime64:
     if re.fullmatch(r"\d{4}", cell):
         return np.datetime64(f"{cell}-07-01")
     if re.fullmatch(r"\d{5}(\.\d*)?", cell):
-        return np.datetime64("1899-12-30") + int(float(cell))
+        return np.datetime64("1899-12-30") + np.timedelta64(int(float(cell)), "D")
     if plain := _plain_date(cell, day_first):
         return np.datetime64(plain)
     date = pd.to_datetime(cell, errors="coerce", dayfirst=day_first and bool(_YEAR_LAST.match(cell)))
-    return np.datetime64("NaT") if pd.isna(date) or date.year < _EARLIEST_YEAR else np.datetime64(date.date())
+    is_date = not pd.isna(date) and date.year >= _EARLIEST_YEAR
+    return np.datetime64(date.date() if is_date else "NaT", "D")
 
 
 def _plain_date(cell: str, day_first: bool) -> datetime.date | None:
