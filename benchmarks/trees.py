@@ -99,13 +99,11 @@ def drone() -> None:
         (window, growth, lowest): Comparison.join(
             compare(
                 CanopySegmenter(
-                    Dalponte(*shares), LocalMaxima(window, growth, lowest), Filled(reach=0.5), 0.2
+                    Dalponte(0.2, 0.3), LocalMaxima(window, growth, lowest), Filled(reach=0.5), 0.2
                 )
             )
         )
-        for window, growth, lowest, shares in product(
-            (0.5, 0.8, 1.2), (0.02, 0.05, 0.1), (0.8, 1.2, 1.6), [(0.2, 0.3)]
-        )
+        for window, growth, lowest in product((0.5, 0.8, 1.2), (0.02, 0.05, 0.1), (0.8, 1.2, 1.6))
     }
     best = max(trials, key=lambda setting: trials[setting].f1)
     show(f"dalponte, tuned {best}", trials[best].scores())

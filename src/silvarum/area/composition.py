@@ -118,17 +118,11 @@ class SpeciesShares:
         detected = share_columns(predictors)
         variables = Variables.fit(predictors.drop(columns=detected))
         scaling = Scaling.fit(features := variables.encode(predictors))
-        lines, blends = [], []
+        scaled, lines, blends = scaling.apply(features), [], []
         for observed in shares.to_numpy().T:
-            line, held_out = fit_ridge(scaling.apply(features), observed, groups)
+            line, held_out = fit_ridge(scaled, observed, groups)
             lines.append(line)
-            blend = fit_ridge(np.column_stack([held_out, predictors[detected]]), observed, groups).model
-            # A useless line's held-out answers lean against the truth, which must not be learned.
-            blends.append(
-                blend
-                if detected and blend.slopes[0] >= 0
-                else _only_shares(predictors[detected], observed, groups)
-            )
+            blends.append(_blend(held_out, predictors[detected], observed, groups))
         return cls(list(shares), variables, scaling, lines, detected, blends)
 
     def predict(self, predictors: pd.DataFrame) -> np.ndarray:
@@ -142,10 +136,14 @@ class SpeciesShares:
         return positive / positive.sum(axis=1, keepdims=True)
 
 
-def _only_shares(detected: pd.DataFrame, observed: np.ndarray, groups: np.ndarray) -> Linear:
-    """A blend of the detected shares alone; or, with none, of the first line alone."""
+def _blend(held_out: np.ndarray, detected: pd.DataFrame, observed: np.ndarray, groups: np.ndarray) -> Linear:
+    """Weights of the first line's answers, and of the detected shares if there are any."""
     if detected.columns.empty:
         return Linear(np.ones(1), 0.0)
+    both = fit_ridge(np.column_stack([held_out, detected]), observed, groups).model
+    if both.slopes[0] >= 0:
+        return both
+    # A useless line's held-out answers lean against the truth, which must not be learned.
     line = fit_ridge(detected.to_numpy(float), observed, groups).model
     return Linear(np.append(0, line.slopes), line.intercept)
 

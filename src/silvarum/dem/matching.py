@@ -20,8 +20,6 @@ from silvarum.learn.folds import Mapper, spatial_blocks
 
 log = logging.getLogger(__name__)
 
-# Applies a picklable function to items, in order. Workflows pass one that runs in parallel.
-
 LEAST_POINTS = 20
 LEAST_OVERPASSES = 3
 BLUNDER = 100.0  # metres from the median: taller than any forest, so a cloud

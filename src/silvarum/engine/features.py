@@ -37,9 +37,8 @@ class Features:
     columns: Mapping[str, type]
     geometry_type: str = "Point"
     area: Any = None  # a shapely geometry: features whose x, y lie outside it are left out
-    converted: Mapping[str, tuple[str, float]] = field(
-        default_factory=dict
-    )  # a column's copy, and its divisor
+    # Copies of columns in other units: each one's name, and what to divide by.
+    converted: Mapping[str, tuple[str, float]] = field(default_factory=dict)
 
     def write(self, stem: Path) -> tuple[Path, int]:
         """Write `stem`.gpkg or, past its limit, parts in the folder `stem`; and count the features."""

@@ -110,11 +110,9 @@ class ForestLearner:
     def _tried(self, width: int) -> int:
         if isinstance(self.max_features, str):
             return max(1, int(width**0.5))
-        return (
-            self.max_features
-            if isinstance(self.max_features, int)
-            else max(1, int(self.max_features * width))
-        )
+        if isinstance(self.max_features, int):
+            return self.max_features
+        return max(1, int(self.max_features * width))
 
     def _draws(self, groups: np.ndarray) -> np.ndarray:
         """How often each tree sees each row."""

@@ -11,12 +11,20 @@ from silvarum.area.totals import Attribute
 from silvarum.report import inventory_chain, inventory_text
 from silvarum.report.assessment import SCORE_HEADERS, add_screens
 from silvarum.report.figures import number_panels, one_to_one
-from silvarum.report.inventory_contents import DBH, FOREST, MOST_STANDS, Column, Contents, Modelled
+from silvarum.report.inventory_contents import (
+    DBH,
+    DOMINANT_HEIGHT,
+    FOREST,
+    MOST_STANDS,
+    Column,
+    Contents,
+    Modelled,
+)
 from silvarum.report.inventory_page import Headline, InventoryPage
 
 _AREAS = (Column("area_ha", "Area", "ha", "ac"), Column("covered_share", "Scanned", "%", decimals=0), FOREST)
 _CANOPY = (
-    Column("dominant_height_m", "Dominant height", "m", "ft"),
+    DOMINANT_HEIGHT,
     Column("cover_percent", "Cover", "%", decimals=0),
     Column("detected_trees_ha", "Detected trees", "per ha", "per ac", decimals=0),
     Column("detected_mean_height_m", "Mean height of detected trees", "m", "ft"),

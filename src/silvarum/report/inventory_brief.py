@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from silvarum.area.totals import Attribute
 from silvarum.report.inventory_chain import DETECTED
-from silvarum.report.inventory_contents import DBH, FOREST, Column, Contents
+from silvarum.report.inventory_contents import DBH, DOMINANT_HEIGHT, FOREST, Column, Contents
 from silvarum.report.inventory_text import cautions
 
-_HEIGHT = Column("dominant_height_m", "Dominant height", "m", "ft")
 _TREES = Column("detected_trees_ha", "Detected trees", "a hectare", "an acre")
 
 
@@ -66,7 +65,7 @@ def _canopy(contents: Contents) -> Iterator[str]:
     overall = contents.summary["overall"]
     if _TREES.name in overall:
         yield (
-            f"Dominant height {contents.amount(_HEIGHT, overall[_HEIGHT.name])}, cover "
+            f"Dominant height {contents.amount(DOMINANT_HEIGHT, overall[DOMINANT_HEIGHT.name])}, cover "
             f"{overall['cover_percent']:.0f}%, {overall[_TREES.name] / contents.size(_TREES.name):,.0f} "
             f"detected trees {contents.unit(_TREES)}."
         )

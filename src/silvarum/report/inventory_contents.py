@@ -39,6 +39,7 @@ class Column:
 
 
 FOREST = Column("forest_area_ha", "Forest", "ha", "ac")
+DOMINANT_HEIGHT = Column("dominant_height_m", "Dominant height", "m", "ft")
 DBH = Column("dbh_cm", "DBH", "cm", "in")
 
 

@@ -23,7 +23,7 @@ from silvarum.geo.grid import Bounds, Grid, enclosing
 from silvarum.geo.ramps import Ramp
 from silvarum.geo.rasters import open_raster, read_thinned
 from silvarum.outputs import PathLike
-from silvarum.report.inventory_contents import Column, Contents
+from silvarum.report.inventory_contents import DOMINANT_HEIGHT, Column, Contents
 from silvarum.tables.units import FOOT
 
 _COLOURS = 32
@@ -31,7 +31,6 @@ _STEPS = 50_000  # along the map's longer side
 _MOST_VERTICES = 200_000
 _FINE_CELLS = 1500  # a side
 _MOST_THINNING = 12  # past this, a sample of canopy cells is only speckle, and slow to read
-_DOMINANT_HEIGHT = Column("dominant_height_m", "Dominant height", "m", "ft")
 _CANOPY_HEIGHT = Column("height_m", "Canopy height", "m", "ft")
 
 
@@ -142,7 +141,7 @@ def _layers(contents: Contents, sheet: Sheet) -> Iterator[Layer]:
     if canopy := _fine(contents.rasters.get("chm")):
         yield coloured(_CANOPY_HEIGHT, *canopy, lossless=False)
     else:
-        yield coloured(_DOMINANT_HEIGHT, contents.maps["canopy"], contents.grid, lossless=True)
+        yield coloured(DOMINANT_HEIGHT, contents.maps["canopy"], contents.grid, lossless=True)
     for each in contents.attributes:
         if each.map_name in contents.maps:
             yield coloured(Column.mean_of(each), contents.maps[each.map_name], contents.grid, lossless=True)

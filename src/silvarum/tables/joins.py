@@ -27,8 +27,9 @@ def with_ids_as_in(table: Table, column: str, known: np.ndarray) -> Table:
     """
     ids = table.text(column)
     own = pd.unique(ids)
-    _refuse_merged(table.name, set(own), _by_key(known, _number_key).values())
-    changes = _respellings(own, known, name_key) | _respellings(own, known, _number_key)
+    by_name, by_number = _by_key(known, name_key), _by_key(known, _number_key)
+    _refuse_merged(table.name, set(own), by_number.values())
+    changes = _respellings(own, by_name, name_key) | _respellings(own, by_number, _number_key)
     if not changes:
         return table
     log.info("%s: ids such as '%s' are taken to be '%s'.", table.name, *next(iter(changes.items())))
@@ -50,8 +51,9 @@ def _refuse_merged(source: str, own: set[str], known: Iterable[list[str]]) -> No
             )
 
 
-def _respellings(own: np.ndarray, known: np.ndarray, key: Callable[[str], str]) -> dict[str, str]:
-    theirs = _by_key(known, key)
+def _respellings(
+    own: np.ndarray, theirs: defaultdict[str, list[str]], key: Callable[[str], str]
+) -> dict[str, str]:
     return {
         spellings[0]: theirs[shared][0]
         for shared, spellings in _by_key(own, key).items()

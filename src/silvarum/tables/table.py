@@ -149,7 +149,8 @@ class Table:
         kind = self.frame[self.header(name)].dtype
         if pd.api.types.is_numeric_dtype(kind) or isinstance(kind, pd.CategoricalDtype):
             return pd.api.types.is_numeric_dtype(kind)
-        filled = [cell for cell in self.text(name)[:: len(self) // 1000 + 1] if cell.lower() not in MISSING]
+        sample = self.take(np.arange(0, len(self), len(self) // 1000 + 1))
+        filled = [cell for cell in sample.text(name) if cell.lower() not in MISSING]
         return 2 * sum(map(is_number, filled)) >= len(filled)
 
     def decimal_mark(self, cells: Sequence[str]) -> str | None:
@@ -190,8 +191,8 @@ class Table:
         for wanted in (self.renames.get(name, name), name):
             exact = [header for header in self.frame.columns if header == wanted]
             key = header_key(wanted)
-            alike = [header for header in self.frame.columns if header_key(header) == key]
-            if found := exact or alike or [header for header, keys in self._keys if key in keys]:
+            found = exact or [header for header in self.frame.columns if header_key(header) == key]
+            if found := found or [header for header, keys in self._keys if key in keys]:
                 return found
         return []
 

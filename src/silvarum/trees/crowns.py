@@ -14,7 +14,7 @@ from silvarum.points.cloud import Cloud
 _LAYERS = 20
 _WIDEST_GAP = 2  # layers; foliage below a wider gap is not part of the crown
 _THIN_LAYER = 0.12  # of the fullest layer's points
-_MARGIN_M = 0.1  # gives even a one-point crown an area
+MARGIN_M = 0.1  # gives even a one-point crown an area
 # The odd first angle keeps points on a coordinate lattice from tying.
 _BEARINGS = 0.1234 + np.arange(16) * np.pi / 8
 _EAST, _NORTH = np.cos(_BEARINGS), np.sin(_BEARINGS)
@@ -61,22 +61,26 @@ class Crowns:
 
     @classmethod
     def of(cls, cloud: Cloud, segments: Segments) -> Crowns:
-        """The base is where foliage thins out below its fullest layer. The outline is of what is above."""
+        """The outline is of what is above the base."""
         import shapely
 
         apex, tree, height = segments.apex, segments.tree, cloud["height"]
-        counts, lowest = np.zeros((len(apex), _LAYERS), np.int32), np.full((len(apex), _LAYERS), np.inf)
-        _count_layers(tree, height, height[apex], counts, lowest)
-        base = lowest[np.arange(len(apex)), _base_layers(counts)]
+        points, base = counts_and_bases(height, segments)
         corner = np.repeat(apex.astype(np.int64), len(_BEARINGS)).reshape(-1, len(_BEARINGS))
         _find_corners(cloud.x, cloud.y, height, tree, base, corner)
-        corners = np.stack(
-            [cloud.x[corner] + _MARGIN_M * _EAST, cloud.y[corner] + _MARGIN_M * _NORTH], axis=-1
-        )
+        corners = np.stack([cloud.x[corner] + MARGIN_M * _EAST, cloud.y[corner] + MARGIN_M * _NORTH], axis=-1)
         # The apex may lie between two corners, outside the line that joins them.
-        tip = np.c_[cloud.x[apex], cloud.y[apex]][:, None] + _MARGIN_M * np.c_[_EAST, _NORTH][::4]
+        tip = np.c_[cloud.x[apex], cloud.y[apex]][:, None] + MARGIN_M * np.c_[_EAST, _NORTH][::4]
         outline = shapely.convex_hull(shapely.linestrings(np.concatenate([corners, tip], axis=1)))
-        return cls(counts.sum(axis=1), base, outline, shapely.area(outline))
+        return cls(points, base, outline, shapely.area(outline))
+
+
+def counts_and_bases(height: np.ndarray, segments: Segments) -> tuple[np.ndarray, np.ndarray]:
+    """Each tree's number of points, and the height where foliage thins out below its fullest layer."""
+    trees = len(segments.apex)
+    counts, lowest = np.zeros((trees, _LAYERS), np.int32), np.full((trees, _LAYERS), np.inf)
+    _count_layers(segments.tree, height, height[segments.apex], counts, lowest)
+    return counts.sum(axis=1), lowest[np.arange(trees), _base_layers(counts)]
 
 
 def _base_layers(counts: np.ndarray) -> np.ndarray:

@@ -10,14 +10,13 @@ import numpy as np
 from silvarum.errors import InputError
 from silvarum.points.cloud import GROUND, Cloud
 from silvarum.trees import borfit
-from silvarum.trees.tops import tree_ids
+from silvarum.trees.tops import ID_COLUMNS, ID_STEPS_A_METRE, tree_ids
 
 Floor = Literal["terrain", "zero", "own"]
 
 EXACT_IN_FLOAT32 = 2**24
 _SURELY_ROUNDED = 2**40  # whole numbers this long that fit a 32-bit float are no chance
 _NO_DATA = (2**31 - 1, 2**32 - 1)  # what R and other tools write for a missing integer
-_ID_COLUMNS, _ID_STEPS_A_METRE = 2**26, 20
 _NEAR_M = 100
 _TALLEST_M = 120.0
 _HIGHEST_FLOOR_M = 15.0
@@ -70,11 +69,11 @@ class IdField:
 def made_from_positions(sample: Cloud, ids: np.ndarray) -> bool:
     """Whether the ids are those of `tree_ids`, which hold across a survey's files."""
     trees = ids > 0
-    if not trees.any() or ids.max() <= _ID_COLUMNS:
+    if not trees.any() or ids.max() <= ID_COLUMNS:
         return False
-    here = np.array(np.divmod(tree_ids(sample.x[trees], sample.y[trees]), _ID_COLUMNS))
-    steps = (here - np.divmod(ids[trees], _ID_COLUMNS)) % _ID_COLUMNS
-    return bool(np.median(np.minimum(steps, _ID_COLUMNS - steps).max(axis=0)) < _NEAR_M * _ID_STEPS_A_METRE)
+    here = np.array(np.divmod(tree_ids(sample.x[trees], sample.y[trees]), ID_COLUMNS))
+    steps = (here - np.divmod(ids[trees], ID_COLUMNS)) % ID_COLUMNS
+    return bool(np.median(np.minimum(steps, ID_COLUMNS - steps).max(axis=0)) < _NEAR_M * ID_STEPS_A_METRE)
 
 
 def floor_of(sample: Cloud, ids: np.ndarray) -> Floor:

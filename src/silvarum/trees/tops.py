@@ -14,6 +14,7 @@ from silvarum.geo.grid import Grid, bounds_of
 from silvarum.kernels import lean_kernel
 from silvarum.points.cloud import Cloud
 
+ID_COLUMNS, ID_STEPS_A_METRE = 2**26, 20  # the lattice that `tree_ids` numbers
 LEAST_WINDOW, MOST_WINDOW = 0.5, 50.0
 _TALLEST = 120.0  # metres: the window grows no further
 
@@ -78,8 +79,10 @@ def tree_ids(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
     They repeat only after 3,355 km, and owe nothing to tiles, chunks or other trees.
     """
-    column, row = (np.floor(values * 20 + 1e-4).astype(np.int64) % 2**26 for values in (x, y))
-    return (row << 26) + column + 1
+    column, row = (
+        np.floor(values * ID_STEPS_A_METRE + 1e-4).astype(np.int64) % ID_COLUMNS for values in (x, y)
+    )
+    return row * ID_COLUMNS + column + 1
 
 
 @lean_kernel

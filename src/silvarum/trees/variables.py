@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from silvarum.points.cloud import Cloud
-from silvarum.trees.crowns import Crowns, Segments
+from silvarum.trees.crowns import MARGIN_M, Segments, counts_and_bases
 from silvarum.trees.grouped import TreePoints, ratio
 from silvarum.trees.structure import structural_variables
 from silvarum.trees.texture import texture_variables
@@ -27,7 +27,6 @@ _LAYERS = (0.0, 0.4, 0.6, 0.7, 0.8, 0.9, 1.01)  # of the tree's height
 _RINGS_M = (0.0, 0.75, 1.5, 2.5)  # from the apex
 _DEPTHS_M = (1, 2, 4)  # below the apex
 _LEAST_VARI_DIVISOR = 1 / 16  # of the point's red + green + blue
-_MARGIN_M = 0.1
 _POINTS_AT_ONCE = 100_000  # so that a batch's arrays stay in the cache
 
 
@@ -90,9 +89,9 @@ class _Crown:
 def _size(trees: TreePoints) -> Columns:
     cloud = trees.cloud
     height = cloud["height"][trees.apex]
-    lifted = cloud.having(height=np.maximum(cloud["height"], 1e-3))
-    base = Crowns.of(lifted, Segments(trees.apex, trees.spread(np.arange(len(trees))))).base_m
-    area = _crown_area(trees, lifted["height"] >= trees.spread(base))
+    lifted = np.maximum(cloud["height"], 1e-3)
+    _, base = counts_and_bases(lifted, Segments(trees.apex, trees.spread(np.arange(len(trees)))))
+    area = _crown_area(trees, lifted >= trees.spread(base))
     return {
         "x": cloud.x[trees.apex],
         "y": cloud.y[trees.apex],
@@ -114,7 +113,7 @@ def _crown_area(trees: TreePoints, leafy: np.ndarray) -> np.ndarray:
     )
     hull = shapely.convex_hull(shapely.linestrings(x, y, indices=tree))
     around = shapely.length(hull) * np.where(shapely.get_dimensions(hull) == 1, 2, 1)
-    return shapely.area(hull) + _MARGIN_M * around + np.pi * _MARGIN_M**2
+    return shapely.area(hull) + MARGIN_M * around + np.pi * MARGIN_M**2
 
 
 def _profile(trees: TreePoints, crown: _Crown) -> Columns:

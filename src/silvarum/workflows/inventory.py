@@ -24,10 +24,9 @@ from silvarum.workflows.inventory_settings import Inputs, Intensity, Settings
 from silvarum.workflows.inventory_steps import run_inventory
 from silvarum.workflows.maps import DEFAULT_PRODUCTS, Maps
 from silvarum.workflows.measure import Measured
-from silvarum.workflows.option_groups import split_off
+from silvarum.workflows.option_groups import split_off, with_help
 from silvarum.workflows.plot_table import PLOT_METRICS
 from silvarum.workflows.project_runs import runs_projects
-from silvarum.workflows.shared_help import with_help
 from silvarum.workflows.survey_options import SurveyOptions, survey_command
 from silvarum.workflows.survey_run import survey_run
 from silvarum.workflows.tree_yields import VOLUME_HELP, Yields

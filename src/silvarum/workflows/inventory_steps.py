@@ -61,7 +61,7 @@ def run_inventory(run: SurveyRun, inputs: Inputs, settings: Settings) -> Finding
     stand_map = inputs.stand_map and inputs.stand_map.in_crs(crs)
     if stand_map is not None and (boxes := claimed_boxes(run.survey)):
         check_stands_overlap(stand_map, boxes, "the survey")
-    if saved is not None and settings.intensity != "always":
+    if saved is not None and saved.conditions.acquisitions and settings.intensity != "always":
         saved.conditions.check_intensity(flight_names(run))
     covariates = inputs.extras.covariates(stand_map, crs)
     mask, forest = (each.in_crs(crs) if each else None for each in (inputs.mask, inputs.forest))

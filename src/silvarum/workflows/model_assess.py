@@ -28,8 +28,7 @@ from silvarum.tables.write import write_csv
 from silvarum.workflows.field_data import FieldData, check_overlap
 from silvarum.workflows.field_options import FIELD_HELP, FieldOptions
 from silvarum.workflows.model_inputs import split_names
-from silvarum.workflows.option_groups import with_options
-from silvarum.workflows.shared_help import with_help
+from silvarum.workflows.option_groups import with_help, with_options
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import (

@@ -26,8 +26,7 @@ from silvarum.tables.renames import check_renames
 from silvarum.tables.write import write_csv
 from silvarum.workflows.model_inputs import PlotTable
 from silvarum.workflows.model_options import SAMPLE_HELP, SampleOptions
-from silvarum.workflows.option_groups import with_options
-from silvarum.workflows.shared_help import with_help
+from silvarum.workflows.option_groups import with_help, with_options
 
 if TYPE_CHECKING:
     from silvarum.workflows.arguments import OutputPath, TableSource

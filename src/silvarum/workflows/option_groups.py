@@ -44,6 +44,16 @@ def with_options(*groups: type, without: Collection[str] = ()) -> Callable[[Work
     return decorate
 
 
+def with_help(*parameters: str) -> Callable[[Workflow], Workflow]:
+    """Add help for shared parameters to a docstring that ends with its `Parameters`."""
+
+    def extend(workflow: Workflow) -> Workflow:
+        workflow.__doc__ = "\n".join([inspect.cleandoc(workflow.__doc__ or ""), *map(str.strip, parameters)])
+        return workflow
+
+    return extend
+
+
 def split_off(group: type[Group], options: dict[str, Any]) -> Group:
     """Take a group's options out of a workflow's `**options`."""
     names = [field.name for field in dataclasses.fields(cast(Any, group))]

@@ -78,14 +78,14 @@ class PlotMetrics:
         for apart in _sets_apart(shapes):
             together = Cloud.join([clouds[plot] for plot in apart])
             values[apart] = self.metrics(together, partial(_group_at, shapes[apart]), len(apart)).T
-        return np.column_stack([[*map(len, clouds)], [*map(coverage, clouds, shapes)], values])
+        return np.column_stack([[*map(len, clouds)], [*map(covered_share, clouds, shapes)], values])
 
 
 def points_in(cloud: Cloud, shape: shapely.Geometry) -> Cloud:
     return cloud.take(_inside(shape, cloud.x, cloud.y))
 
 
-def coverage(points: Cloud, shape: shapely.Geometry) -> float:
+def covered_share(points: Cloud, shape: shapely.Geometry) -> float:
     """The share of a shape that its `points` cover."""
     grid = Grid.covering(shape.bounds, _COVERAGE_PIXEL).padded(1)
     pixels = np.flatnonzero(shapely.intersects_xy(shape, *np.meshgrid(*grid.centres())))

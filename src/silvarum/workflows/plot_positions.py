@@ -19,7 +19,7 @@ from silvarum.points.cloud import Cloud
 from silvarum.trees.stem_maps import REACH_M, SURE, Shift, best_shift
 from silvarum.trees.tops import LocalMaxima
 from silvarum.workflows.field_data import FieldData
-from silvarum.workflows.plot_metrics import PlotMetrics, coverage, points_in
+from silvarum.workflows.plot_metrics import PlotMetrics, covered_share, points_in
 
 SHIFT = ["shift_east_m", "shift_north_m"]
 CONFIDENCE, MOVED = "shift_confidence", "moved"
@@ -96,14 +96,11 @@ def _moved(near: Cloud, shape: shapely.Geometry, shift: Shift) -> shapely.Geomet
     if shift.confidence < SURE or np.hypot(shift.east_m, shift.north_m) < _LEAST_MOVE_M:
         return None
     there = shapely.transform(shape, lambda points: np.add(points, [shift.east_m, shift.north_m]))
+    here, added = points_in(near, shape), there - shape
     # A cloud that ends at the plot's edge has nothing in the part that a move would add.
-    has_points = _density(near, there - shape) >= _LEAST_DENSITY * _density(near, shape)
-    before, after = (coverage(points_in(near, each), each) for each in (shape, there))
-    return there if has_points and after >= before - _MOST_LOSS else None
-
-
-def _density(cloud: Cloud, shape: shapely.Geometry) -> float:
-    return len(points_in(cloud, shape)) / shape.area
+    has_points = len(points_in(near, added)) / added.area >= _LEAST_DENSITY * (len(here) / shape.area)
+    loses_little = covered_share(points_in(near, there), there) >= covered_share(here, shape) - _MOST_LOSS
+    return there if has_points and loses_little else None
 
 
 def _area_m2(cloud: Cloud) -> float:

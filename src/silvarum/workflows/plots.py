@@ -17,10 +17,9 @@ from silvarum.tables.renames import check_renames
 from silvarum.tables.units import SYSTEMS, with_imperial
 from silvarum.tables.write import write_csv
 from silvarum.workflows.field_options import FIELD_HELP, POSITION_HELP, FieldOptions
-from silvarum.workflows.option_groups import split_off
+from silvarum.workflows.option_groups import split_off, with_help
 from silvarum.workflows.plot_positions import plot_product
 from silvarum.workflows.plot_table import PLOT_METRICS, check_plot_columns, place_plots, plot_table
-from silvarum.workflows.shared_help import with_help
 from silvarum.workflows.survey_options import SurveyOptions, survey_command
 from silvarum.workflows.survey_run import survey_run
 from silvarum.workflows.tree_yields import VOLUME_HELP, Yields

@@ -25,6 +25,7 @@ from silvarum.errors import InputError, listing, require_choice
 from silvarum.geo.crs import Frame
 from silvarum.geo.grid import within
 from silvarum.geo.vectors import in_crs, read_layer
+from silvarum.paths import listed
 from silvarum.points.cloud import Cloud
 from silvarum.points.las import LasFile
 from silvarum.points.survey import find_sources, point_sources
@@ -234,8 +235,7 @@ def _clusters(trees: pd.DataFrame) -> np.ndarray:
 
 def files_among(points: PointSource) -> list[str]:
     """The point files, without the clouds in memory."""
-    given = list(points) if isinstance(points, list | tuple) else [points]
-    files = [each for each in given if isinstance(each, str | Path)]
+    files = [each for each in listed(points) if isinstance(each, str | Path)]
     return find_sources(files) if files else []
 
 

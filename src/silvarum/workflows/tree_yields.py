@@ -72,7 +72,8 @@ class Yields:
     ) -> Yields:
         if stems is not None and equation is not None:
             raise InputError("--stems and --volume-equation both give volumes. Leave one out.")
-        felled, taper = read_stems(stems, renames=renames) if _is_table(stems) else None, None
+        felled = read_stems(stems, renames=renames) if _is_table(stems) else None
+        taper = None
         if stems is not None:
             taper = as_model(stems if felled is None else fit_stems(felled, "auto", FitOptions(seed=seed)))
         if products is not None:

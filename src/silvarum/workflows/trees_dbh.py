@@ -12,6 +12,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from silvarum.area.tree_lists import LARGEST_DBH_CM, TALLEST_M
 from silvarum.errors import InputError
 from silvarum.geo.crs import metres_per_unit, parse_crs
 from silvarum.geo.vectors import in_crs, write_layer
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_TALLEST_M, _STOUTEST_CM = 130, 1200
 _BLOCK_M = 50.0
 
 
@@ -130,7 +130,7 @@ def trees_dbh(
 
 def _sizes(table: Table) -> pd.DataFrame:
     height = required(table, LENGTH, "height")
-    table.refuse(height.values > _TALLEST_M, height.column, "is taller than any tree; check its unit")
+    table.refuse(height.values > TALLEST_M, height.column, "is taller than any tree; check its unit")
     species = table.text("species") if table.has("species") else ""
     return pd.DataFrame({HEIGHT: height.values, CROWN: _crown_diameters(table), "species": species})
 
@@ -147,7 +147,7 @@ def _crown_diameters(table: Table) -> np.ndarray | float:
 
 def _diameters(table: Table) -> np.ndarray:
     dbh = required(table, DIAMETER, "dbh")
-    table.refuse(dbh.values > _STOUTEST_CM, dbh.column, "is stouter than any tree; check its unit")
+    table.refuse(dbh.values > LARGEST_DBH_CM, dbh.column, "is stouter than any tree; check its unit")
     return dbh.values
 
 
