@@ -39,15 +39,18 @@ class Mosaic:
 
     tiles: Sequence[Tile]
     names: Sequence[str]
+    limits: tuple[float, float] = (-1e30, 1e30)  # beyond them a value is undeclared nodata
 
     def read(self, grid: Grid, crs: pyproj.CRS | None, method: Method = "smooth") -> np.ndarray:
         values = np.full((len(self.names), *grid.shape), np.nan, np.float32)
         for tile in self.tiles:
             if differs(tile.crs, crs) or window_over(tile.grid, grid.bounds):
-                part = resample(tile, grid, crs, method).values[: len(values)]
-                known = (np.abs(part) < 1e30) & ~np.isin(part, USUAL_NODATA)
-                np.copyto(values, part, where=np.isnan(values) & known)
+                part = resample(tile, grid, crs, method, self._is_data).values[: len(values)]
+                np.copyto(values, part, where=np.isnan(values))
         return values
+
+    def _is_data(self, values: np.ndarray) -> np.ndarray:
+        return (values >= self.limits[0]) & (values <= self.limits[1]) & ~np.isin(values, USUAL_NODATA)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,10 @@ class Dem:
         if strays := sum(not aligned(first.grid, tile.grid) for tile in tiles):
             log.warning("%d DEM tiles are resampled to the cells of %s.", strays, name_of(first))
         assert first.crs is not None
-        return cls(Mosaic(tiles, ["elevation"]), _covering(tiles), first.crs.to_2d())
+        unit = _metres_in_unit(first)
+        return cls(
+            Mosaic(tiles, ["elevation"], (LOWEST / unit, HIGHEST / unit)), _covering(tiles), first.crs.to_2d()
+        )
 
     @property
     def name(self) -> str:
@@ -95,7 +101,6 @@ class Dem:
     def heights(self, grid: Grid, crs: pyproj.CRS | None = None) -> np.ndarray:
         values = self.mosaic.read(grid, crs or self.crs)[0]
         values *= _metres_in_unit(self.mosaic.tiles[0])
-        values[(values < LOWEST) | (values > HIGHEST)] = np.nan
         return values
 
     def blocks(self) -> list[Grid]:
