@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -152,6 +154,17 @@ def test_saved_models_refuse_the_intensity_of_another_flight(site, result, tmp_p
     file.save(tmp_path / "other.model")
     with pytest.raises(InputError, match="--intensity never"):
         silvarum.inventory(site.points, models=tmp_path / "other.model")
+
+
+def test_saved_models_pass_over_a_damaged_tile_on_request(site, result, tmp_path):
+    shutil.copytree(site.points, tmp_path / "points")
+    strip = tmp_path / "points" / "strip.laz"
+    data, start = bytearray(strip.read_bytes()), LasFile.open(str(strip)).header().points_at + 8
+    data[start + 30 : start + 2000] = b"\xff" * 1970
+    data[6] |= 1  # its GPS time now claims to give a date, so its first point is read before the pass
+    strip.write_bytes(data)
+    mapped = silvarum.inventory(tmp_path / "points", models=result.folder.path, skip_bad=True)
+    assert mapped.summary["overall"]["forest_area_ha"] == pytest.approx(4.8, abs=0.05)
 
 
 def test_without_plots_equations_give_each_tree_a_dbh_and_a_volume(site):

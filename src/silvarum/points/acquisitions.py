@@ -31,12 +31,14 @@ class Acquisition:
     @classmethod
     def of(cls, file: LasFile) -> Acquisition:
         with blaming(file.source, "cannot be read"), open_source(file.source) as source:
-            reader = laspy.open(source, closefd=False, laz_backend=laspy.LazBackend.Laszip, read_evlrs=False)
-            header = reader.header
+            header = laspy.LasHeader.read_from(source)
             is_dated = (
                 header.global_encoding.gps_time_type and "gps_time" in header.point_format.dimension_names
             )
-            seconds = float(reader.read_points(1)["gps_time"][0]) if is_dated and file.count else 0.0
+            seconds = 0.0
+            if is_dated and file.count:
+                first = np.frombuffer(file.header().first_record(source), file.point_format().dtype())
+                seconds = float(first["gps_time"][0])
         return cls(_date(seconds), str(header.system_identifier).strip())
 
 

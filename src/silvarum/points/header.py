@@ -93,10 +93,14 @@ class Header:
         compressor, chunk_size = struct.unpack_from("<H10xI", self.laszip)
         return None if compressor == 1 else chunk_size
 
-    def first_point(self, file: BinaryIO) -> tuple[float, float]:
-        """The x and y of the first point, which even LAZ stores uncompressed."""
+    def first_record(self, file: BinaryIO) -> bytes:
+        """Even LAZ stores it uncompressed, so no decoder need meet a file that may be damaged."""
         file.seek(self.points_at + (8 if self.chunk_size else 0))
-        x, y = struct.unpack("<2i", file.read(8))
+        return file.read(self.point_bytes)
+
+    def first_point(self, file: BinaryIO) -> tuple[float, float]:
+        """Its x and y."""
+        x, y = struct.unpack_from("<2i", self.first_record(file))
         return x * self.scales[0] + self.offsets[0], y * self.scales[1] + self.offsets[1]
 
 
