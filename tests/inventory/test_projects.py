@@ -117,6 +117,20 @@ def test_a_repeat_says_what_has_changed_or_is_missing(site, echo, tmp_path, capl
     assert "saved run: plots.csv." in caplog.text and "may differ: numpy 1.0." in caplog.text
 
 
+def test_a_repeat_notices_refitted_models_and_a_changed_match_of_a_glob(site, echo, tmp_path, caplog):
+    (tmp_path / "earlier").mkdir()
+    files = [tmp_path / "earlier" / "inventory.model", tmp_path / "soil.tif"]
+    for file in files:
+        file.write_text("a")
+    echo(site.points, models=tmp_path / "earlier", covariate=[tmp_path / "*.tif"], output=tmp_path / "out")
+    echo(tmp_path / "out" / "settings.toml")
+    assert "differ" not in caplog.text
+    for file in files:
+        file.write_text("b")
+    echo(tmp_path / "out" / "settings.toml")
+    assert "saved run: inventory.model, soil.tif." in caplog.text
+
+
 def test_no_token_is_saved(echo, tmp_path):
     echo("https://me:secret@example.org/a.laz?token=secret", scheduler="tls://secret", output=tmp_path)
     text = (tmp_path / "settings.toml").read_text(encoding="utf-8")

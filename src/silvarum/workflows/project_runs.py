@@ -17,11 +17,12 @@ from typing import Any, cast
 from silvarum.errors import InputError, listing
 from silvarum.geo.vectors import split_layer
 from silvarum.outputs import plain, staged_file
-from silvarum.paths import listed
+from silvarum.paths import expanded, listed
 from silvarum.points.remote import is_url, public_name
 from silvarum.points.survey import find_sources
 from silvarum.version import VERSION
 from silvarum.workflows import is_project
+from silvarum.workflows.inventory_saved import path_of
 from silvarum.workflows.option_groups import Workflow
 from silvarum.workflows.project_file import RUN, Option, Project, as_toml, options_of, start_of
 from silvarum.workflows.survey_options import DryRun
@@ -132,7 +133,12 @@ def _fingerprints(
 ) -> Iterator[tuple[str, str]]:
     """Each local input file, with its size and a hash that does not change when it is copied."""
     for name, value in arguments.items():
-        if name == "output" or not options[name].is_path or _is_in_memory(options[name], value):
+        if (
+            name == "output"
+            or value is None
+            or not options[name].is_path
+            or _is_in_memory(options[name], value)
+        ):
             continue
         if name == "points":
             files, length = (
@@ -140,7 +146,8 @@ def _fingerprints(
                 _HEADER_BYTES,
             )
         else:
-            files, length = [part for each in listed(value) for part in _parts(Path(each))], _HASHED_BYTES
+            named = [path_of(value)] if name == "models" else expanded(value)
+            files, length = [part for each in named for part in _parts(Path(each))], _HASHED_BYTES
         for path in files:
             with suppress(OSError), path.open("rb") as file:  # the run itself explains an unreadable file
                 digest = hashlib.sha256(file.read(length)).hexdigest()[:16]
