@@ -48,7 +48,12 @@ def moved(cloud, frame, east=0, north=0):
 def test_plots_that_share_no_map_are_segmented_as_if_alone(clouds, places, tmp_path):
     folder = saved(tmp_path / "in", [moved(cloud, *at) for cloud, at in zip(clouds, places, strict=True)])
     both = silvarum.trees_segment(folder, output=tmp_path / "out")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.laz", "b.laz", "trees.gpkg"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "a.laz",
+        "b.laz",
+        "trees.gpkg",
+        "trees.qml",
+    ]
     assert both.trees.crs is None
     for name, trees in both.trees.groupby("file"):
         alone = silvarum.trees_segment(folder / name)

@@ -16,6 +16,7 @@ from silvarum.engine.copies import Copies, check_copy_names
 from silvarum.engine.store import Arrays
 from silvarum.errors import InputError, require_choice
 from silvarum.geo.crs import crs_label
+from silvarum.geo.styles import style_heights
 from silvarum.outputs import staged_folder
 from silvarum.points.las import LasFile
 from silvarum.points.survey import open_files, point_sources
@@ -173,6 +174,7 @@ def _write_plots(files: list[LasFile], layers: list[gpd.GeoDataFrame], path: Pat
     if any(layer.crs != layers[0].crs for layer in layers):
         named = [layer.set_crs(None, allow_override=True) for layer in named]
     write_layer(pd.concat(named, ignore_index=True), path)
+    style_heights(path, points=False)
 
 
 def _label(points: laspy.ScaleAwarePointRecord, labels: Arrays) -> None:
