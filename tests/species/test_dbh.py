@@ -5,6 +5,7 @@ import pytest
 
 import silvarum
 from silvarum import InputError
+from silvarum.learn.modelfile import ModelFile
 
 
 def stand(count, seed):
@@ -25,6 +26,24 @@ def stand(count, seed):
 def fit(tmp_path_factory):
     path = tmp_path_factory.mktemp("dbh") / "model"
     return silvarum.trees_dbh(allometry=stand(500, 0), output=path), path
+
+
+def test_a_users_own_columns_are_kept_beside_ours(fit, tmp_path):
+    trees = stand(5, 1).assign(extrapolated="from a neighbour", fid=list("abcde"))
+    layer = gpd.GeoDataFrame(trees, geometry=gpd.points_from_xy(trees["x"], trees["y"]), crs=32633)
+    silvarum.trees_dbh(layer, model=fit[1], output=tmp_path / "trees.gpkg")
+    written = gpd.read_file(tmp_path / "trees.gpkg")
+    assert set(written["extrapolated_input"]) == {"from a neighbour"}
+    assert written["fid_input"].tolist() == list("abcde")
+    assert written["extrapolated"].dtype == bool
+
+
+def test_a_model_that_lacks_a_part_is_called_damaged(fit, tmp_path):
+    file = ModelFile.load(fit[1], "dbh")
+    del file.state["equations"][0]["law"]
+    file.save(tmp_path / "model")
+    with pytest.raises(InputError, match="damaged"):
+        silvarum.trees_dbh(stand(5, 1), model=tmp_path / "model")
 
 
 def test_the_law_is_recovered(fit):

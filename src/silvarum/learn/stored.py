@@ -3,9 +3,25 @@
 Class and field names are part of the file format: renaming one needs a migration.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import Any, TypeVar
+
+from silvarum.errors import InputError
+from silvarum.learn.modelfile import ModelFile
+
+Model = TypeVar("Model")
+
+
+def given_model(source: Any, model: type[Model], kind: str, rebuild: Callable[[Any], Model]) -> Model:
+    """From a model, a command's result that holds one, or a model file of this `kind`."""
+    if isinstance(found := getattr(source, "model", source), model):
+        return found
+    state = ModelFile.load(source, kind).state
+    try:
+        return rebuild(state)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{source} is damaged ({error}). Fit it again.") from error
 
 
 def pack(value: Any) -> Any:

@@ -16,7 +16,7 @@ from silvarum.learn.intervals import ErrorSize, Intervals
 from silvarum.learn.modelfile import ModelFile
 from silvarum.learn.ridge import Linear
 from silvarum.learn.scores import score
-from silvarum.learn.stored import pack, unpack
+from silvarum.learn.stored import given_model, pack, unpack
 from silvarum.tables.names import name_key
 from silvarum.trees.species_lists import tidy_species
 
@@ -133,9 +133,7 @@ class DbhModel:
     @classmethod
     def given(cls, model: Any) -> DbhModel:
         """From a model file, a model, or the result of `trees dbh`."""
-        if isinstance(found := getattr(model, "model", model), cls):
-            return found
-        return cls.from_stored(ModelFile.load(model, KIND).state)
+        return given_model(model, cls, KIND, cls.from_stored)
 
     @classmethod
     def from_stored(cls, state: Any) -> DbhModel:

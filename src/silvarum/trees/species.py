@@ -13,7 +13,7 @@ from silvarum.errors import InputError, listing
 from silvarum.learn.classifier import Blend, Calibration, Scaling, Softmax
 from silvarum.learn.forests import Forest
 from silvarum.learn.modelfile import ModelFile
-from silvarum.learn.stored import pack, unpack
+from silvarum.learn.stored import given_model, pack, unpack
 from silvarum.trees.species_forest import TunedForest, large_enough
 from silvarum.trees.species_lists import UNKNOWN, SpeciesList, genus_of
 
@@ -118,9 +118,7 @@ class SpeciesModel:
     @classmethod
     def given(cls, model: Any) -> SpeciesModel:
         """From a model file, a model, or the result of a fit."""
-        if isinstance(found := getattr(model, "model", model), cls):
-            return found
-        return cls.from_stored(ModelFile.load(model, KIND).state)
+        return given_model(model, cls, KIND, cls.from_stored)
 
     @classmethod
     def from_stored(cls, state: Any) -> SpeciesModel:

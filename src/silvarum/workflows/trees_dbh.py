@@ -19,7 +19,7 @@ from silvarum.geo.vectors import in_crs, write_layer
 from silvarum.learn.folds import spatial_blocks
 from silvarum.learn.intervals import check_level
 from silvarum.outputs import staged_file
-from silvarum.tables.extend import own_columns
+from silvarum.tables.extend import extended, own_columns
 from silvarum.tables.positions import read_positions
 from silvarum.tables.read import read_table
 from silvarum.tables.renames import check_renames
@@ -117,7 +117,8 @@ def trees_dbh(
             "cross_validation": validate(training.trees, training.dbh_cm, training.groups, level)
         }
     summary["equations"] = [equation.written for equation in fitted.equations]
-    result = None if table is None else _applied(fitted, table, level)
+    as_layer = output is not None and Path(output).suffix.lower() == ".gpkg"
+    result = None if table is None else _applied(fitted, table, level, as_layer)
     check_renames(column, [each for each in (table, field) if each is not None])
     with ExitStack() as stack:
         inputs = [trees, allometry, stem_map, model]
@@ -203,10 +204,8 @@ def _usable(trees: pd.DataFrame, dbh: np.ndarray, groups: np.ndarray, counts: di
     return _Training(trees[rows], dbh[rows], groups[rows], counts | used)
 
 
-def _applied(model: DbhModel, table: Table, level: float) -> pd.DataFrame:
-    predicted = model.predict(_sizes(table), level)
-    added = {name: column.round(5).to_numpy() for name, column in predicted.items()}
-    result = own_columns(table).assign(**added)
+def _applied(model: DbhModel, table: Table, level: float, as_layer: bool) -> pd.DataFrame:
+    result = extended(own_columns(table), model.predict(_sizes(table), level).round(5), as_layer=as_layer)
     return result if table.geometry is None else gpd.GeoDataFrame(result, geometry=table.geometry)
 
 
