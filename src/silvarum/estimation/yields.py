@@ -31,6 +31,7 @@ from silvarum.tables.table import Table
 
 if TYPE_CHECKING:
     from silvarum.arguments import ModelSource, Renames, TableSource
+    from silvarum.stems.log_table import LogTable
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ class Yields:
     stump_m: float = STUMP_M  # of merchantable volume and logs from `taper`
     top_cm: float = _TOP_CM
     tables: Sequence[Table] = ()  # that those came from
+    log_table: LogTable | None = None  # stands in for cutting each tree, and gives no `by_product`
 
     @classmethod
     def read(
@@ -139,6 +141,14 @@ class Yields:
         log.warning("%s has no row for species 'other', so single trees get no carbon.", self.wood.source)
         return replace(self, wood=None)
 
+    def with_log_table(self) -> Yields:
+        """For the trees of a whole survey: their logs come from a table by size."""
+        if self.products is None or self.taper is None:
+            return self
+        from silvarum.stems.log_table import LogTable  # loads numba
+
+        return replace(self, log_table=LogTable(self.taper, self.products, self.stump_m))
+
     def of(
         self, trees: Trees, listed_m3: np.ndarray | None = None, published: pd.DataFrame | None = None
     ) -> TreeYield:
@@ -162,7 +172,9 @@ class Yields:
         if self.wood is not None and not self._needs_density:
             columns |= self.wood.masses(trees, volume)
         by_product = pd.DataFrame(index=range(len(trees)))
-        if self.products is not None and self.taper is not None:
+        if self.log_table is not None:
+            columns |= self.log_table.totals(trees, modelled)
+        elif self.products is not None and self.taper is not None:
             from silvarum.stems.bucking import buck, tree_totals  # loads numba
 
             profiles = self.taper.profiles(trees.dbh, trees.height, trees.species)

@@ -72,6 +72,12 @@ class TaperModel(StoredModel):
     def is_always_realistic(self) -> bool:
         return isinstance(self.curve, MonotoneNetwork | Anchored)
 
+    @property
+    def distinct_species(self) -> list[str]:
+        """The species with a shape or a bark of their own. All others share one."""
+        shapes = self.curve.species if isinstance(self.curve, MonotoneNetwork) else []
+        return sorted({*shapes, *(self.bark.species if self.bark else [])})
+
     def profiles(self, dbh: ArrayLike, height: ArrayLike, species: ArrayLike = "") -> Profiles:
         """The stems of trees with these DBHs (cm, over bark) and heights (m).
 

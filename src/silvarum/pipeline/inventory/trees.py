@@ -85,7 +85,7 @@ class TreeTable:
             return cls(detected, models)
         blocks = list(detected.stored.chunks)
         is_foreign = species_from_elsewhere and _is_other_forest(detected, models)
-        yields = yields.for_species(models.species_names or [""])
+        yields = yields.for_species(models.species_names or [""]).with_log_table()
         job = _TreePredictor(detected, models, yields, level, scratch, is_foreign)
         names = run.resources.map(job, blocks, label="Describing trees", bytes_each=_BLOCK_BYTES)
         chunks = {block: [name] for block, name in zip(blocks, names, strict=True)}
