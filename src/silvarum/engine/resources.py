@@ -17,6 +17,7 @@ import psutil
 from silvarum.engine.cluster import Cluster, connect
 from silvarum.engine.progress import track
 from silvarum.errors import InputError
+from silvarum.run_warnings import joining_run
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -59,7 +60,7 @@ class Resources:
         """Threads, or the cluster. Leaving the block cancels what has not started."""
         with self.connected() as connected:
             cluster = connected.scheduler
-            pool = cluster.executor() if cluster else ThreadPoolExecutor(self.workers, "silvarum")
+            pool = cluster.executor() if cluster else _threads(self.workers)
             try:
                 yield pool
             finally:
@@ -82,6 +83,10 @@ class Resources:
                 while running and (len(running) >= ahead or place == len(items) - 1):
                     yield running.popleft().result()
                     advance(1)
+
+
+def _threads(workers: int) -> Executor:
+    return ThreadPoolExecutor(workers, "silvarum", initializer=joining_run())
 
 
 def _cores() -> int:

@@ -43,6 +43,7 @@ from silvarum.area.field.totals import (
 from silvarum.area.field.tree_lists import TreeList
 from silvarum.errors import InputError, listing
 from silvarum.geo.grid import Bounds
+from silvarum.run_warnings import PlotNames
 from silvarum.stems.data import BREAST_HEIGHT, Trees
 from silvarum.stems.heights import corrected_by_rank
 from silvarum.stems.standing import FEWEST_HEIGHTS, with_filled_heights
@@ -223,7 +224,7 @@ def _with_visits(plots: PlotLayout, has_data: np.ndarray, may_be_empty: bool) ->
         log.warning(
             "These plots have no trees listed and no yes under `visited`, so they count as not visited: %s. "
             "If one was visited and is treeless, write yes.",
-            listing(plots.ids[missed]),
+            PlotNames(plots.ids[missed]),
         )
     return replace(plots, status=status)
 
@@ -272,20 +273,20 @@ def _report(field: FieldData, trees: TreeList, name: str) -> None:
         )  # fmt: skip
     ids = field.plots.ids
     if (empty := field.totals["trees"] == 0).any():
-        log.warning("These plots have no trees, and count as zero: %s.", listing(ids[empty]))
+        log.warning("These plots have no trees, and count as zero: %s.", PlotNames(ids[empty]))
     unmeasured = np.bincount(trees.plot, np.isnan(trees.dbh_cm), len(ids)) > 0
     if (counted := unmeasured & field.plots.is_prism).any():
         log.warning(
-            "These prism plots have a tree with no DBH, so give only basal area: %s.", listing(ids[counted])
+            "These prism plots have a tree with no DBH, so give only basal area: %s.", PlotNames(ids[counted])
         )
     if (unknown := unmeasured & ~counted).any():
         log.warning(
             "These plots have a live tree with no DBH, so their totals are blank: %s. "
             "Fill it in, or leave such trees out with --missing-dbh skip.",
-            listing(ids[unknown]),
+            PlotNames(ids[unknown]),
         )
     known = field.totals[BASAL_AREA.column].notna() & ~unmeasured
     if trees.volume_m3 is not None and (blank := field.totals[VOLUME.column].isna() & known).any():
         log.warning(
-            "These plots have a tree with no volume, so their volume is blank: %s.", listing(ids[blank])
+            "These plots have a tree with no volume, so their volume is blank: %s.", PlotNames(ids[blank])
         )

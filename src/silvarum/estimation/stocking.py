@@ -13,12 +13,13 @@ from silvarum.area.field.canopy_limits import METRICS, NOT_IN_FIELD, NOT_IN_SCAN
 from silvarum.area.field.screens import LEAST_COVERED, OK
 from silvarum.area.field.totals import ATTRIBUTES
 from silvarum.area.stocking import COVERS, TOP_HEIGHTS, matching
-from silvarum.errors import InputError, listing
+from silvarum.errors import InputError
 from silvarum.estimation.field_data import FieldData
 from silvarum.geo.footprints import means_over
 from silvarum.geo.rasters import Raster, RasterFile
 from silvarum.geo.vectors import reproject_shapes
 from silvarum.learn.groups import PLOT_COLUMNS
+from silvarum.run_warnings import PlotNames
 from silvarum.tables.amounts import AmountUnit, column_unit, quantity_of
 from silvarum.tables.table import Table
 from silvarum.tables.units import first_column
@@ -102,7 +103,7 @@ def warn_of_impossible(table: Table, status: np.ndarray) -> None:
         log.warning(
             "%s: left out these plots, which have %s: %s. Were they felled between the visit and the flight, "
             "or are they misplaced? --keep-impossible keeps them.",
-            *(table.name, reason, listing(names[status == reason], 20)),
+            *(table.name, reason, PlotNames(names[status == reason], 20)),
         )
 
 

@@ -30,6 +30,7 @@ from silvarum.pipeline.products import Canopy, Density, GridMetrics, StageArray,
 from silvarum.pipeline.survey.run import SurveyRun
 from silvarum.pipeline.survey.stages import NO_HEIGHT
 from silvarum.pipeline.trees.products import CrownProduct, Segment, canopy_segmenter
+from silvarum.run_warnings import joining_run
 from silvarum.trees.crowns import Segmenter
 from silvarum.trees.tops import LocalMaxima
 
@@ -143,7 +144,7 @@ class Maps:
     ) -> tuple[dict[str, Path], list[Stored]]:
         """Write the maps `into` a folder, or `run.stage`. Returns their paths, and the results of `also`."""
         outputs = dict(self._outputs())
-        with ThreadPoolExecutor(run.resources.workers) as pool:
+        with ThreadPoolExecutor(run.resources.workers, initializer=joining_run()) as pool:
             if any(isinstance(output, LayerOutput) for output in outputs.values()):
                 pool.submit(import_module, "silvarum.geo.geopackage")  # half a second, while kernels run
             stored = run.compute([*(output.product for output in outputs.values()), *also])

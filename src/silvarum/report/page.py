@@ -11,8 +11,12 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from silvarum.run_warnings import warnings_so_far
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOST_WARNINGS = 50
 
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("silvarum.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -20,7 +24,10 @@ templates = jinja2.Environment(
 
 
 class Page:
+    """A page of parts, in order. It also shows the warnings of the run that writes it."""
+
     template = "page.html"
+    names_plots = True  # in its warnings
 
     def __init__(self, title: str) -> None:
         self.title = title
@@ -58,7 +65,11 @@ class Page:
         self.parts.append({"kind": "figure", "png": png, "caption": caption})
 
     def write(self, path: Path) -> None:
-        path.write_text(templates.get_template(self.template).render(page=self), encoding="utf-8")
+        warnings = warnings_so_far(self.names_plots)
+        if (more := len(warnings) - _MOST_WARNINGS) > 0:
+            warnings[_MOST_WARNINGS:] = [f"The run gave {more:,} more."]
+        text = templates.get_template(self.template).render(page=self, warnings=warnings)
+        path.write_text(text, encoding="utf-8")
 
 
 def _formatted(column: pd.Series) -> list[str]:

@@ -14,7 +14,7 @@ from shapely.affinity import translate
 from silvarum.area.field.screens import NOT_COVERED, OK, Screens
 from silvarum.area.field.visits import NOT_VISITED, UNUSED_SPARE
 from silvarum.engine.footprints import doubtful
-from silvarum.errors import InputError, listing
+from silvarum.errors import InputError
 from silvarum.estimation.field_data import FieldData, check_overlap
 from silvarum.estimation.plot_table import CONFIDENCE, MOVED, SHIFT, PlotTable
 from silvarum.estimation.stocking import check_heights, field_stocking
@@ -27,6 +27,7 @@ from silvarum.pipeline.survey.run import SurveyRun
 from silvarum.points.acquisitions import Acquisition
 from silvarum.points.las import LasFile
 from silvarum.points.survey import Survey
+from silvarum.run_warnings import PlotNames
 from silvarum.tables.units import first_column
 
 log = logging.getLogger(__name__)
@@ -117,7 +118,7 @@ def plot_table(
     ).join(shifts)
     for reason in dict.fromkeys(status[(status != OK) & (status != UNUSED_SPARE)]):
         log.warning(
-            "These plots have the status '%s': %s.", reason, listing(field.plots.ids[status == reason])
+            "These plots have the status '%s': %s.", reason, PlotNames(field.plots.ids[status == reason])
         )
     return PlotTable(
         field, shapes, status, about, measured.drop(columns=["points", "coverage", *shifts]), screening

@@ -43,6 +43,7 @@ class InventoryPage(Page):
     def __init__(self, contents: Contents) -> None:
         super().__init__(contents.title)
         self.contents = contents
+        self.names_plots = contents.shows_plots
         self.stand_map = ReportMap.of(contents)
 
     def headlines(self, headlines: Iterable[Headline]) -> None:
@@ -52,6 +53,9 @@ class InventoryPage(Page):
         """Add what a reader must not miss."""
         if texts:
             self.parts.append({"kind": "notice", "texts": texts})
+
+    def run_warnings(self) -> None:
+        self.parts.append({"kind": "warnings"})
 
     def steps(self, steps: Iterable[tuple[str, str]]) -> None:
         self.parts.append({"kind": "steps", "steps": list(steps)})

@@ -139,6 +139,7 @@ def _scores(contents: Contents, accuracy: pd.DataFrame, attribute: Attribute) ->
 def _quality(page: InventoryPage, contents: Contents) -> None:
     page.heading("Data quality")
     page.notice(list(inventory_text.cautions(contents)))
+    page.run_warnings()
     page.items(list(inventory_text.findings(contents)))
     if contents.modelled is not None:
         add_screens(page, contents.modelled.screens)

@@ -11,6 +11,7 @@ from typing import Any
 
 from silvarum.errors import already_said
 from silvarum.lists import name_list, number_list
+from silvarum.run_warnings import keeping_warnings
 from silvarum.workflows.options.results import stand_in
 from silvarum.workflows.options.spelling import naming_parameters
 
@@ -30,7 +31,7 @@ def public(workflow: Callable[..., Any]) -> Callable[..., Any]:
         for name, value in call.arguments.items():
             call.arguments[name] = stand_in(value, signature.parameters[name])
         already_said.clear()
-        with naming_parameters(workflow):
+        with naming_parameters(workflow), keeping_warnings():
             for name, value in call.arguments.items():
                 call.arguments[name] = _in_one_form(value, signature.parameters[name])
             return workflow(*call.args, **call.kwargs)

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from silvarum.errors import InputError
+from silvarum.run_warnings import WarningKeeper
 from silvarum.workflows import COMMANDS
 from silvarum.workflows.options.groups import help_of
 
@@ -121,6 +122,7 @@ class _RespeltNotes(logging.Handler):
         # Python prints a warning itself only if there is no handler, and this one must not count.
         log = logging.getLogger("silvarum")
         handlers = [*log.handlers, *(logging.root.handlers if log.propagate else [])]
+        handlers = [each for each in handlers if not isinstance(each, WarningKeeper)]
         is_unheard = handlers[-1:] == [self] and all(isinstance(each, _RespeltNotes) for each in handlers)
         if is_unheard and logging.lastResort and record.levelno >= logging.lastResort.level:
             logging.lastResort.handle(record)

@@ -140,6 +140,7 @@ def species_predict(
             [table.iloc[:, :2], answers.iloc[:, :4], table.iloc[:, 2:], sampled, answers.iloc[:, 4:]], axis=1
         )
         trees = pd.concat([trees, answers[["species", "probability"]]], axis=1)
+        summary = _summary(answers, classifier)  # it warns, and so comes before the page
         if folder is not None:
             with folder.staged() as stage:
                 write_csv(table.round(dict.fromkeys(table.columns.drop(["x", "y"]), 4)), stage / TABLE)
@@ -154,7 +155,7 @@ def species_predict(
                     )
                 if report:
                     around.page(trees, sampled, clouds, above).write(stage / REPORT)
-    return PredictedSpecies(table, codes.table, clouds.summary | _summary(answers, classifier))
+    return PredictedSpecies(table, codes.table, clouds.summary | summary)
 
 
 def _copy_name(name: str, as_borfit: bool) -> str:

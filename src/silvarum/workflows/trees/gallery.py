@@ -20,6 +20,7 @@ from silvarum.pipeline.trees.copies import TreeCopy, borfit_numbers
 from silvarum.pipeline.trees.labels import named_codes
 from silvarum.pipeline.trees.table import CODE, CODE_SHARE, FILE
 from silvarum.report.gallery import Portrait, gallery_page
+from silvarum.run_warnings import keeping_warnings
 from silvarum.tables.write import write_csv
 from silvarum.trees import borfit
 from silvarum.trees.labelled import IdField
@@ -139,6 +140,7 @@ class _Drawing:
     most: int
     copies: bool
 
+    @keeping_warnings()  # a page has those of the whole run and of its own cloud
     def of(self, cloud: TreeCloud) -> pd.DataFrame:
         """Write one cloud's page and copies, and return its rows of the table."""
         fields = [cloud.field.name, *filter(cloud.has, [borfit.SPECIES])]
