@@ -1,5 +1,6 @@
 """Kernels work, and are cached, whether or not numba still has the private names that speed them up."""
 
+import os
 import subprocess
 import sys
 
@@ -64,3 +65,49 @@ def test_a_cache_that_names_a_type_since_renamed_is_made_again(tmp_path):
         (tmp_path / "program.py").write_text("\n".join(lines), encoding="utf-8")
         run = subprocess.run([sys.executable, tmp_path / "program.py"], capture_output=True, text=True)
         assert run.stdout.strip() == "3", run.stderr
+
+
+ANNOUNCING = """
+import logging
+from silvarum.kernels import kernel
+
+logging.basicConfig(level="INFO")
+
+@kernel
+def twice(value):
+    return 2 * value
+
+print(twice(3), sum(twice.stats.cache_hits.values()))
+"""
+
+
+def run_with_no_home(folder):
+    """Files stand where numba would make its folders, which stops even root."""
+    for name in ("__pycache__", "home"):
+        (folder / name).touch()
+    (folder / "temp").mkdir(exist_ok=True)
+    (folder / "program.py").write_text(ANNOUNCING, encoding="utf-8")
+    places = {"HOME": folder / "home", "XDG_CACHE_HOME": folder / "home", "TMPDIR": folder / "temp"}
+    environment = os.environ | {name: str(path) for name, path in places.items()} | {"NUMBA_CACHE_DIR": ""}
+    return subprocess.run(
+        [sys.executable, folder / "program.py"], capture_output=True, text=True, env=environment
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows gives every user a home")
+def test_a_read_only_install_with_no_home_compiles_once(tmp_path):
+    first, second = run_with_no_home(tmp_path), run_with_no_home(tmp_path)
+    assert (first.stdout.split(), second.stdout.split()) == (["6", "0"], ["6", "1"])
+    assert "later runs skip" in first.stderr
+    assert "Compiling" not in second.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows gives every user a home")
+def test_no_cache_is_kept_where_other_users_can_write_and_the_run_says_so(tmp_path):
+    shared = tmp_path / "temp" / f"silvarum-kernels-{os.getuid()}"
+    shared.mkdir(parents=True)
+    shared.chmod(0o777)
+    run = run_with_no_home(tmp_path)
+    assert run.stdout.split() == ["6", "0"]
+    assert "NUMBA_CACHE_DIR" in run.stderr
+    assert not any(shared.iterdir())

@@ -4,13 +4,19 @@ Two shortcuts here rest on numba's private names. Where a release lacks them, ke
 """
 
 import logging
+import os
+import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+
+log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,11 +49,44 @@ def lean_kernel(function: Function) -> Function:
 
 def _compiled(function: Function, **options: Any) -> Function:
     compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with suppress(RuntimeError):  # nowhere writable to cache: compile on every run
-        compiled.enable_caching()
+    _Announcer.is_cached &= _enable_cache(compiled) or _enable_temporary_cache(compiled)
     with suppress(*_CHANGED):
         _load_quickly(compiled._cache)
     return cast(Function, compiled)
+
+
+def _enable_cache(compiled: Any) -> bool:
+    """numba tries NUMBA_CACHE_DIR, then the source's folder, then the user's home."""
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _enable_temporary_cache(compiled: Any) -> bool:
+    """For a read-only install and no home, as in many containers."""
+    config: Any = numba.config
+    usual = config.CACHE_DIR
+    try:
+        config.CACHE_DIR = str(_private_folder())
+        return _enable_cache(compiled)
+    except OSError:
+        return False
+    finally:
+        config.CACHE_DIR = usual
+
+
+def _private_folder() -> Path:
+    """A cache holds code, so no other user may be able to write in it."""
+    if sys.platform == "win32":  # where each user has a temporary folder of their own
+        return Path(tempfile.gettempdir(), "silvarum-kernels")
+    folder = Path(tempfile.gettempdir(), f"silvarum-kernels-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise PermissionError(f"{folder} is open to other users.")
+    return folder
 
 
 def _load_quickly(cache: Any) -> None:
@@ -71,11 +110,19 @@ def _load_quickly(cache: Any) -> None:
 
 class _Announcer(event.Listener):
     announced = False
+    is_cached = True
 
     def on_start(self, _: event.Event) -> None:
-        if not self.announced:
-            self.announced = True
-            logging.getLogger(__name__).info("Compiling for this computer; later runs skip this step.")
+        if self.announced:
+            return
+        self.announced = True
+        if self.is_cached:
+            log.info("Compiling for this computer; later runs skip this step.")
+        else:
+            log.info(
+                "Compiling for this computer, as every run must: no folder can keep the result. Set "
+                "NUMBA_CACHE_DIR to one that you can write in."
+            )
 
     def on_end(self, _: event.Event) -> None:
         pass
