@@ -6,18 +6,25 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-
-from cyclopts import App, CycloptsError, Parameter
+from itertools import pairwise, takewhile
+from typing import TYPE_CHECKING
 
 import silvarum
 from silvarum.errors import InputError
 from silvarum.workflows import COMMANDS, GROUPS, is_project
 
+if TYPE_CHECKING:
+    from cyclopts import App
+
 _PRINT_ONLY = {"check", "trees score"}
+_READ_EVERY_POINT = (["measure"], ["inventory"], ["ground"], ["trees", "segment"])
+_READ_FEW_HERE = {"--help", "--dry-run", "--area", "--scheduler"}
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status: 2 for bad input, 130 if interrupted."""
+    from cyclopts import CycloptsError
+
     try:
         return _app(arguments)(list(arguments), exit_on_error=False, result_action="return_value") or 0
     except CycloptsError:  # already printed
@@ -39,13 +46,29 @@ def main() -> None:
     # Most objects here are libraries, which live to the end: searching them for garbage wastes 0.3 s.
     gc.set_threshold(200_000)
     sys.setswitchinterval(0.0005)  # a thread back from a kernel should not wait long for the GIL
+    _start_decoding(sys.argv[1:])
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 
 
-def _app(arguments: Sequence[str]) -> App:
+def _start_decoding(arguments: list[str]) -> None:
+    """Put a spare core to work on the points during the second that the imports take."""
+    words = [word for argument in arguments for word in argument.split("=")]
+    has_one_core = ("--workers", "1") in pairwise(words)
+    for command in _READ_EVERY_POINT:
+        if arguments[: len(command)] == command and not has_one_core and _READ_FEW_HERE.isdisjoint(words):
+            from silvarum.points.decoding import head_start
+
+            head_start.begin(
+                list(takewhile(lambda word: not word.startswith("-"), arguments[len(command) :]))
+            )
+
+
+def _app(arguments: Sequence[str]) -> "App":
     """Build the program, importing only the command that was asked for."""
+    from cyclopts import App, Parameter
+
     app = App(
         name="silvarum",
         help="Forest inventory from LiDAR and field plots.",

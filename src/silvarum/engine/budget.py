@@ -14,6 +14,7 @@ from silvarum.engine.resources import LIBRARIES_BYTES, Resources
 STORED_BYTES_PER_POINT = 28  # and 8 for each extra field
 _MOST_CHUNK_POINTS = 2_500_000  # larger chunks are no quicker
 _LEAST_CHUNK_POINTS = 400_000  # rather than go below this, use fewer workers
+_MOST_RANGE_POINTS = 500_000  # a sixth of a second of LAZ
 _LEAST_BUFFER = 10.0
 _WORK_PER_RESULT_BYTE = 25  # a raster's float32 cell passes through about a dozen float64 arrays
 
@@ -39,8 +40,7 @@ class Budget:
             workers = min(workers, max(1, working // (per_point * _LEAST_CHUNK_POINTS)))
         each = working // workers
         chunk_points = min(_MOST_CHUNK_POINTS, each // per_point)
-        # lazrs shares a range's chunks of 50,000 among the cores, and decodes one range at a time.
-        range_points = min(max(500_000, 100_000 * min(workers, 32)), each // WORKING_BYTES_PER_POINT)
+        range_points = min(_MOST_RANGE_POINTS, each // WORKING_BYTES_PER_POINT)
         buffer = max(_LEAST_BUFFER, *(product.buffer for product in job.products))
         # Fine cells take memory however few the points are.
         per_m2 = _WORK_PER_RESULT_BYTE * max(1, *(product.bytes_per_m2 for product in job.products))

@@ -66,11 +66,10 @@ class Decode:
     footprint: Bounds
     blocks: frozenset[int]  # the ones that are wanted
     extra: tuple[str, ...]  # fields beyond COLUMNS
-    parallel: bool
 
     def __call__(self) -> Decoded:
         stored = {"gps_time" if name == FLOWN else name for name in self.extra} - {"record"}
-        points = self.file.read(self.part, stored, parallel=self.parallel)
+        points = self.file.read(self.part, stored, parallel=False)
         records = Records(points, self.frame)
         if common(records.bounds, self.footprint) != records.bounds:
             raise WrongBounds(self.number)

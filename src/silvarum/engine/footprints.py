@@ -123,7 +123,7 @@ def scan(file: LasFile, frame: Frame, resources: Resources) -> np.ndarray:
 
 
 def _scan_range(file: LasFile, frame: Frame, part: Range) -> tuple[np.ndarray, Bounds]:
-    points = file.read(part, ())
+    points = file.read(part, (), parallel=False)
     if has_strewn_points(points, file.bounds):
         raise BadFile(file.source, "is corrupt: some of its points lie alone, far outside its bounds")
     records = Records(points, frame)

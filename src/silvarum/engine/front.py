@@ -103,9 +103,9 @@ class Front:
         file, frame = footprints.survey.files[number], footprints.survey.frame
         blocks = frozenset(self.plan.needed(footprints.blocks_of(number)).tolist())
         area = scaled(clip, 1 / frame.xy_unit) if clip else None
-        bounds, parallel = footprints.bounds(number), self.budget.workers > 1
+        bounds = footprints.bounds(number)
         return [
-            Decode(self.store, file, number, part, frame, bounds, blocks, self.job.extra, parallel)
+            Decode(self.store, file, number, part, frame, bounds, blocks, self.job.extra)
             for part in file.ranges(self.budget.range_points, area)
         ]
 

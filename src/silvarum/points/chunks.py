@@ -9,19 +9,26 @@ from __future__ import annotations
 
 import io
 import struct
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import BinaryIO
 
 import laspy
 import lazrs
 import numpy as np
-from laspy import DecompressionSelection as Selection
 
+from silvarum.points.decoding import head_start
+from silvarum.points.decoding.processes import SHARED_BYTES, Chunks, batches, decoding_pool
 from silvarum.points.header import STANDARD_BYTES, Header, with_variable_chunks
 
-Chunks = Sequence[tuple[int, int]]  # the points and bytes of each
-
-_ALWAYS = Selection.base() | Selection.Z | Selection.CLASSIFICATION | Selection.FLAGS | Selection.INTENSITY
+_ALL = lazrs.SELECTIVE_DECOMPRESS_ALL
+_ALWAYS = (
+    lazrs.SELECTIVE_DECOMPRESS_XY_RETURNS_CHANNEL
+    | lazrs.SELECTIVE_DECOMPRESS_Z
+    | lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION
+    | lazrs.SELECTIVE_DECOMPRESS_FLAGS
+    | lazrs.SELECTIVE_DECOMPRESS_INTENSITY
+)
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format; each extra byte is one more
 _GPS_LAYER = 8
 LAYERED_WAVEFORMS = (
@@ -45,16 +52,19 @@ def decode(
     fields: Collection[str] | None,
     parallel: bool,
 ) -> None:
-    """Fill the records `into`. Chunks that look damaged are verified, so raise `Damaged`."""
+    """Fill the records `into`. Chunks that look damaged are verified, so raise `Damaged`.
+
+    `parallel` uses all cores, and holds the GIL. Otherwise it takes one core, and other threads can run.
+    """
     for (points, _), chunk in zip(chunks, _split(data, chunks), strict=True):
         _stream_sizes(header, chunk, points)
-    selection = Selection.all()
+    selection = _ALL
     if fields is not None and set(fields) <= {"gps_time"}:
-        selection = _ALWAYS | Selection.GPS_TIME if fields else _ALWAYS
+        selection = _ALWAYS | lazrs.SELECTIVE_DECOMPRESS_GPS_TIME if fields else _ALWAYS
     _decompress(header, data, chunks, into, selection, parallel)
     if _HOLE in data or _strays(header, into, chunks) or (_is_layered(header) and _brightens(into, chunks)):
-        if selection != Selection.all() and _is_layered(header):
-            _decompress(header, data, chunks, into, Selection.all(), parallel)
+        if selection != _ALL and _is_layered(header):
+            _decompress(header, data, chunks, into, _ALL, parallel)
         verify(header, data, chunks, into)
 
 
@@ -93,16 +103,45 @@ def verify(header: Header, data: bytes, chunks: Chunks, records: np.ndarray) -> 
 
 
 def _decompress(
-    header: Header, data: bytes, chunks: Chunks, into: np.ndarray, selection: Selection, parallel: bool
+    header: Header, data: bytes, chunks: Chunks, into: np.ndarray, selection: int, parallel: bool
 ) -> None:
-    # lazrs spreads the chunks of one call over all cores.
-    batches = [chunks] if parallel else [[chunk] for chunk in chunks]
-    for batch, part in zip(batches, [data] if parallel else _split(data, chunks), strict=True):
-        points = sum(points for points, _ in batch)
-        lazrs.decompress_points_with_chunk_table(
-            part, header.laszip, into[:points].view(np.uint8), list(batch), selection.to_lazrs()
-        )
-        into = into[points:]
+    into = into.view(np.uint8)
+    if parallel:
+        _decompress_here(header, data, chunks, into, selection)
+        return
+    for records in head_start.take(header.laszip, data, chunks):
+        into[: len(records)] = np.frombuffer(records, np.uint8)
+        data, chunks, into = data[chunks[0][1] :], chunks[1:], into[len(records) :]
+    is_large = decoding_pool().is_worthwhile(sum(points for points, _ in chunks))
+    for batch, table, size in batches(data, chunks, header.point_bytes, SHARED_BYTES):
+        if not (is_large and _decompressed_apart(header, batch, table, into[:size], selection)):
+            _decompress_singly(header, batch, table, into, selection)
+        into = into[size:]
+
+
+def _decompress_here(header: Header, data: bytes, chunks: Chunks, into: np.ndarray, selection: int) -> None:
+    wanted = lazrs.DecompressionSelection(selection)
+    lazrs.decompress_points_with_chunk_table(data, header.laszip, into, list(chunks), wanted)
+
+
+def _decompress_singly(header: Header, data: bytes, chunks: Chunks, into: np.ndarray, selection: int) -> None:
+    """lazrs would spread the chunks of one call over all cores."""
+    for chunk, table, size in batches(data, chunks, header.point_bytes, 0):
+        _decompress_here(header, chunk, table, into[:size], selection)
+        into = into[size:]
+
+
+def _decompressed_apart(
+    header: Header, data: bytes, chunks: Chunks, into: np.ndarray, selection: int
+) -> bool:
+    """Whether a decoding process has filled `into`."""
+    if len(data) + len(into) <= SHARED_BYTES:
+        with suppress(OSError), decoding_pool().borrowed() as process:
+            into[:] = np.frombuffer(
+                process.decode(header.laszip, data, chunks, len(into), selection), np.uint8
+            )
+            return True
+    return False
 
 
 def _split(data: bytes, chunks: Chunks) -> Iterator[bytes]:

@@ -1,0 +1,1 @@
+"""Decoding LAZ in other processes, since lazrs holds the GIL."""
