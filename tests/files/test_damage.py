@@ -91,6 +91,24 @@ def damaged_copies(path, count):
 
 
 @pytest.mark.parametrize("form", [1, 6])
+def test_a_decoding_process_reports_damage_in_the_same_words(
+    tmp_path, forest, write, capfd, monkeypatch, form
+):
+    def outcome(parallel):
+        try:
+            return read_all(path, parallel=parallel).tobytes()
+        except BadFile as error:
+            return str(error)
+
+    monkeypatch.setattr("silvarum.points.decoding.processes._FEWEST_POINTS", 0)
+    path = write(tmp_path / "a.laz", forest(), form=form)
+    outcomes = [(outcome(True), outcome(False)) for _ in damaged_copies(path, 12)]
+    assert all(here == apart for here, apart in outcomes)
+    assert sum(isinstance(here, str) for here, _ in outcomes) > 6
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("form", [1, 6])
 def test_damaged_laz_never_gives_wrong_coordinates_or_a_panic(tmp_path, forest, write, capfd, form):
     path = write(tmp_path / "a.laz", forest(), form=form)
     good, refused = read_all(path), 0

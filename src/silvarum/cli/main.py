@@ -1,5 +1,6 @@
 """The `silvarum` program."""
 
+import ctypes
 import errno
 import gc
 import io
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _PRINT_ONLY = {"check", "trees score"}
 _READ_EVERY_POINT = (["measure"], ["inventory"], ["ground"], ["trees", "segment"])
 _READ_FEW_HERE = {"--help", "--dry-run", "--area", "--scheduler"}
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -46,10 +48,18 @@ def main() -> None:
     # Most objects here are libraries, which live to the end: searching them for garbage wastes 0.3 s.
     gc.set_threshold(200_000)
     sys.setswitchinterval(0.0005)  # a thread back from a kernel should not wait long for the GIL
+    _keep_freed_memory()
     _start_decoding(sys.argv[1:])
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each freed array back to the system, and getting it again costs a tenth of a run."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "mallopt"):
+        for setting, size in ((_TRIM_THRESHOLD, 128), (_TOP_PAD, 64), (_MMAP_THRESHOLD, 32)):
+            library.mallopt(setting, size << 20)
 
 
 def _start_decoding(arguments: list[str]) -> None:

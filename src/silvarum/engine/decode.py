@@ -66,10 +66,11 @@ class Decode:
     footprint: Bounds
     blocks: frozenset[int]  # the ones that are wanted
     extra: tuple[str, ...]  # fields beyond COLUMNS
+    parallel: bool  # on all cores, holding the GIL; otherwise in a decoding process
 
     def __call__(self) -> Decoded:
         stored = {"gps_time" if name == FLOWN else name for name in self.extra} - {"record"}
-        points = self.file.read(self.part, stored, parallel=False)
+        points = self.file.read(self.part, stored, parallel=self.parallel)
         records = Records(points, self.frame)
         if common(records.bounds, self.footprint) != records.bounds:
             raise WrongBounds(self.number)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from silvarum.engine.store import Store
 from silvarum.geo.grid import Bounds, common, enclosing, padded, scaled
 
 Task = Callable[[], Any]
+_FEW_POINTS = 1_000_000  # in a survey that is decoded sooner than processes would pay
+_LEAST_RANGE_POINTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Front:
     pieces: dict[int, list[Piece]] = field(default_factory=lambda: defaultdict(list))
     raw_files: set[int] = field(default_factory=set)
     held: dict[int, _Held] = field(default_factory=dict)
+
+    @cached_property
+    def _points(self) -> int:
+        return self.plan.footprints.survey.count
 
     def needs(self, node: Node) -> list[tuple[int, int]]:
         """The phases and places of the nodes that must finish first."""
@@ -103,10 +109,14 @@ class Front:
         file, frame = footprints.survey.files[number], footprints.survey.frame
         blocks = frozenset(self.plan.needed(footprints.blocks_of(number)).tolist())
         area = scaled(clip, 1 / frame.xy_unit) if clip else None
-        bounds = footprints.bounds(number)
+        bounds, points, workers = footprints.bounds(number), self._points, self.budget.workers
+        parallel = workers > 1 and points < _FEW_POINTS
+        most = self.budget.range_points
+        if not parallel:  # every worker gets a range
+            most = min(most, max(points // workers, _LEAST_RANGE_POINTS))
         return [
-            Decode(self.store, file, number, part, frame, bounds, blocks, self.job.extra)
-            for part in file.ranges(self.budget.range_points, area)
+            Decode(self.store, file, number, part, frame, bounds, blocks, self.job.extra, parallel)
+            for part in file.ranges(most, area)
         ]
 
     def _decoded(self, number: int, results: Sequence[Decoded]) -> None:
