@@ -12,7 +12,7 @@ from silvarum.geo.rasters import Raster
 from silvarum.points.cloud import Cloud
 from silvarum.tables.read import read_table
 from silvarum.trees.tops import tree_ids
-from silvarum.trees.variables.describe import RGB
+from silvarum.trees.variables.colour import RGB
 
 
 def accuracy(trees, plot):

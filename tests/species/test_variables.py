@@ -9,7 +9,8 @@ from scipy.spatial.distance import pdist
 from silvarum.points.cloud import Cloud
 from silvarum.trees.labelled import IdField, floor_of
 from silvarum.trees.variables.alpha_shape import AlphaShape
-from silvarum.trees.variables.describe import RGB, describe_trees
+from silvarum.trees.variables.colour import RGB
+from silvarum.trees.variables.describe import describe_trees
 from silvarum.trees.variables.neighbours import with_neighbours
 
 CUBE = np.mgrid[:7, :7, :7].reshape(3, -1).T * 0.5

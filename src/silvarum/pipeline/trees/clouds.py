@@ -26,7 +26,7 @@ from silvarum.points.las import LasFile, decoded_once
 from silvarum.points.survey import point_sources
 from silvarum.trees import borfit
 from silvarum.trees.labelled import Floor, IdField, floor_of, made_from_positions
-from silvarum.trees.variables.describe import RGB
+from silvarum.trees.variables.colour import RGB
 
 if TYPE_CHECKING:
     from silvarum.arguments import PointSource

@@ -23,7 +23,8 @@ from silvarum.pipeline.trees.clouds import TreeCloud, TreeClouds
 from silvarum.points.cloud import Cloud
 from silvarum.trees import borfit
 from silvarum.trees.labelled import IdField
-from silvarum.trees.variables.describe import FIELDS, RGB, describe_trees, tree_variables
+from silvarum.trees.variables.colour import RGB
+from silvarum.trees.variables.describe import FIELDS, VARIABLES, describe_trees, tree_variables
 from silvarum.trees.variables.grouped import TreePoints
 from silvarum.trees.variables.neighbours import with_neighbours
 
@@ -48,7 +49,7 @@ def open_rasters(sources: RasterSources | None) -> Rasters:
 class Description:
     """What to find out about each tree."""
 
-    structural: bool = True
+    variables: tuple[str, ...] = VARIABLES
     photos: Rasters = ()
     label_field: str | None = None
 
@@ -80,20 +81,20 @@ class Description:
         label = self.label_field if self.label_field and cloud.has(self.label_field) else None
         labels = () if label is None else (label, *filter(cloud.has, [borfit.PROBABILITY]))
         colour = () if self.photos else cloud.colour
-        product = _Described(cloud.field, cloud.floor == "own", self.structural, self.photos, colour, labels)
+        product = _Described(cloud.field, cloud.floor == "own", self.variables, self.photos, colour, labels)
         with survey_run(cloud.sources, None, cloud.options, needs_crs=False) as run:
             (stored,) = run.compute([product])
             parts = [pd.DataFrame(dict(arrays), copy=True) for arrays in stored.arrays()]
         if lost := stored.tally.get("no_terrain"):
             log.warning("%s: %d points have no terrain under them, and were left out.", cloud.names[0], lost)
-        trees = _one_row_each(pd.concat(parts), cloud) if parts else _no_trees(self.structural)
+        trees = _one_row_each(pd.concat(parts), cloud) if parts else _no_trees(self.variables)
         trees.insert(0, FILE, np.array(cloud.names, object)[trees.pop("record").to_numpy(int) >> RECORD_BITS])
-        return with_neighbours(trees)
+        return with_neighbours(trees, self.variables)
 
 
-def _no_trees(structural: bool) -> pd.DataFrame:
+def _no_trees(variables: Sequence[str]) -> pd.DataFrame:
     nothing = Cloud(dict.fromkeys("xyz", np.empty(0)))
-    return describe_trees(nothing, np.empty(0, int), structural=structural).reset_index().assign(record=0)
+    return describe_trees(nothing, np.empty(0, int), variables).reset_index().assign(record=0)
 
 
 def _one_row_each(trees: pd.DataFrame, cloud: TreeCloud) -> pd.DataFrame:
@@ -119,7 +120,7 @@ class _Described(Product):
 
     field: IdField
     afloat: bool
-    structural: bool
+    variables: tuple[str, ...]
     photos: Rasters
     colour: tuple[str, ...]
     labels: tuple[str, ...]  # the fields of species codes, and of their probability
@@ -140,7 +141,7 @@ class _Described(Product):
         if self.afloat:
             del fields["height"]
         coloured = TreePoints(trees.ids, trees.counts, Cloud(fields))
-        columns = {ID: trees.ids} | tree_variables(coloured, structural=self.structural)
+        columns = {ID: trees.ids} | tree_variables(coloured, self.variables)
         if self.labels:
             codes = IdField(self.labels[0]).ids(fields[self.labels[0]])
             columns[CODE], columns[CODE_SHARE] = trees.commonest(codes)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from silvarum.learn.learners.forests import DecisionForest, ForestLearner
-from silvarum.trees.variables.describe import SPECTRAL
+from silvarum.trees.variables.colour import SPECTRAL
 from silvarum.trees.variables.structure import STRUCTURAL
 
 # The first set that a cloud has the fields for is used.

@@ -18,8 +18,9 @@ from silvarum.trees.species.forest import NEED_COLOUR, VARIABLE_SETS, TunedFores
 from silvarum.trees.species.likeness import RETURNS, SHAPE, TrainingSample
 from silvarum.trees.species.lists import MOST_SPECIES, genus_of
 from silvarum.trees.species.model import MARKER_VARIABLES, Rules, SpeciesModel, Tier, answer, has_fields
-from silvarum.trees.variables.describe import SPECTRAL
-from silvarum.trees.variables.structure import STRUCTURAL
+from silvarum.trees.variables.colour import SPECTRAL
+from silvarum.trees.variables.structure import BORFIT, STRUCTURAL
+from silvarum.trees.variables.describe import VARIABLES
 
 METHODS = ("default", *VARIABLE_SETS)
 _PAPER_CAP, _PAPER_FOLDS = 50, 10
@@ -76,6 +77,11 @@ class SpeciesLearner:
         ):
             if value is not None and value < least:
                 raise InputError(f"{option} must be {least} or more, not {value}.")
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """What to describe the trees by. The paper's forests need the others to know trees unlike theirs."""
+        return tuple(name for name in VARIABLES if self.method != "default" or name not in BORFIT)
 
     def usable(self, trees: pd.DataFrame) -> np.ndarray:
         """The default learns from every tree. The paper leaves out small ones, and those with a gap."""

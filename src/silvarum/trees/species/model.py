@@ -84,9 +84,11 @@ class SpeciesModel(StoredModel):
     sample: TrainingSample | None = None  # of the paper's forests; a blend keeps its own
 
     @property
-    def needs_structural(self) -> bool:
-        """Whether `describe_trees` must include BorFIT's structural variables."""
-        return self.method != "default"
+    def needed_variables(self) -> tuple[str, ...]:
+        """What `describe_trees` and `with_neighbours` must give, for all that this model does."""
+        used = [name for each in (*self.tiers, self.sample) if each for name in each.variables]
+        limited = [] if self.method == "default" else ["Zmax"]
+        return tuple(dict.fromkeys([*used, *limited, *MARKER_VARIABLES.values()]))
 
     def predict(self, trees: pd.DataFrame, rules: Rules | None = None) -> pd.DataFrame:
         """For each row of `with_neighbours(describe_trees(...))`, with its index: `species`, `probability`,
@@ -96,7 +98,7 @@ class SpeciesModel(StoredModel):
             raise InputError(f"{rules.region.title} lists none of the model's {listing(self.species)}.")
         chances, commonness = np.full((2, len(trees), len(self.species)), np.nan)
         used = np.full(len(trees), "", object)
-        waiting = large_enough(trees).copy() if self.needs_structural else np.ones(len(trees), bool)
+        waiting = np.ones(len(trees), bool) if self.method == "default" else large_enough(trees).copy()
         for tier in self.tiers:
             if (rows := waiting & has_fields(trees, tier.needs)).any():
                 chances[rows], commonness[rows] = tier.probabilities(trees[rows]), tier.calibration.commonness

@@ -1,16 +1,18 @@
-"""Points in runs of one tree each, and statistics of every tree at once."""
+"""Points in runs of one tree each."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from silvarum.kernels import kernel
+from silvarum.kernels import kernel, lean_kernel, unsigned
 from silvarum.points.cloud import Cloud
+
+_KEYS = 5
+_FEW = 16  # points that insertion sorts as quickly as anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +27,21 @@ class TreePoints:
     cloud: Cloud
 
     @classmethod
-    def of(cls, cloud: Cloud, ids: np.ndarray) -> TreePoints:
-        """From each point's tree id, which is above 0 for a tree. `height` ranks the points, or else z."""
-        members = np.flatnonzero(ids > 0)
-        codes, distinct = pd.factorize(ids[members], sort=True)
-        height = cloud.fields.get("height", cloud.z)[members]
-        key = codes * 2.0**28 + np.rint((height - height.min(initial=np.inf)) * 1e5).clip(max=2**28 - 1)
-        order = np.argsort(key)
-        ranked = members[order]
-        counts = np.bincount(codes)
-        x, y = cloud.x[ranked], cloud.y[ranked]
-        return cls(distinct, counts, cloud.take(ranked[_untied(key[order], _off_centre(x, y, counts), x, y)]))
+    def of(cls, cloud: Cloud, ids: np.ndarray, only: np.ndarray | None = None) -> TreePoints:
+        """From each point's tree id, which is above 0 for a tree; of all trees, or `only` some ids.
+
+        `height` ranks the points, or else z.
+        """
+        codes, distinct = pd.factorize(ids)
+        kept = np.flatnonzero(distinct > 0 if only is None else np.isin(distinct, only))
+        kept = kept[np.argsort(distinct[kept])]
+        ranks = np.full(len(distinct) + 1, -1)
+        ranks[kept] = np.arange(len(kept))
+        height = cloud["height"] if "height" in cloud else cloud.z
+        x, y, height = (np.require(each, float, "CW") for each in (cloud.x, cloud.y, height))
+        intensity = np.require(cloud.fields.get("intensity", np.zeros(len(x), np.uint16)), np.uint16, "CW")
+        order, counts = _ranked(ranks[codes], len(kept), x, y, height, intensity)
+        return cls(distinct[kept], counts, cloud.take(order))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -59,31 +65,8 @@ class TreePoints:
     def highest(self, values: np.ndarray) -> np.ndarray:
         return np.maximum.reduceat(values, self.starts)
 
-    def total(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, self.starts, dtype=float)
-
-    def mean(self, values: np.ndarray, where: np.ndarray | None = None) -> np.ndarray:
-        """Of each tree's points, or of those flagged in `where`; NaN if there are none."""
-        if where is None:
-            return self.total(values) / self.counts
-        return ratio(self.total(np.where(where, values, 0)), self.total(where))
-
-    def deviation(self, values: np.ndarray, where: np.ndarray | None = None) -> np.ndarray:
-        """The standard deviation, with divisor n."""
-        return np.sqrt(self.mean((values - self.spread(self.mean(values, where))) ** 2, where))
-
-    def quantiles(
-        self, values: np.ndarray, shares: Sequence[float], where: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Shares x trees, interpolated as by NumPy and R; NaN for a tree with no flagged point."""
-        counts = self.counts if where is None else self.total(where).astype(int)
-        ordered = np.append(values if where is None else values[where], np.nan)
-        ends = np.cumsum(counts)
-        for start, end in zip((ends - counts).tolist(), ends.tolist(), strict=True):
-            ordered[start:end].sort()
-        places = np.where(counts, ends - counts + np.multiply.outer(shares, counts - 1), -1)
-        below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
-        return below + places % 1 * (above - below)
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.starts, dtype=float) / self.counts
 
     def commonest(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each tree's most frequent code (the lowest of equals), and the share of its points that have it."""
@@ -92,35 +75,103 @@ class TreePoints:
         return np.array([code for _, code in winners]), votes[winners].to_numpy() / self.counts
 
 
-def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """A quotient that is NaN where the divisor is 0."""
-    return above / np.where(below == 0, np.nan, below)
-
-
-def _off_centre(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    tree = np.repeat(np.arange(len(counts)), counts)
-    east, north = (values - (np.bincount(tree, values) / counts)[tree] for values in (x, y))
-    return np.round(east**2 + north**2, 4)
-
-
 @kernel
-def _untied(keys: np.ndarray, off_centre: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The order that sorts each run of equal keys inwards, then by x and y. Shell's sort suits short runs."""
-    order, start = np.arange(len(keys)), 0
-    for end in range(1, len(keys) + 1):
-        if end < len(keys) and keys[end] == keys[start]:
-            continue
-        gap = end - start
-        while gap > 1:
-            gap = gap // 3 + 1
-            for place in range(start + gap, end):
-                point = order[place]
-                while place - gap >= start:
-                    other = order[place - gap]
-                    if (-off_centre[other], x[other], y[other]) <= (-off_centre[point], x[point], y[point]):
-                        break
-                    order[place] = other
-                    place -= gap
-                order[place] = point
+def _ranked(
+    tree: np.ndarray, trees: int, x: np.ndarray, y: np.ndarray, height: np.ndarray, intensity: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points in the order of `TreePoints`, and each tree's count. A point of `tree` -1 is left out."""
+    counts, floor = np.zeros(trees, np.int64), np.inf
+    for point in range(len(tree)):
+        if tree[point] >= 0:
+            counts[tree[point]] += 1
+            floor = min(floor, height[point])
+    ends, total, most = np.empty(trees, np.int64), 0, 0
+    for own in range(trees):
+        ends[own] = total
+        total += counts[own]
+        most = max(most, counts[own])
+    order = np.empty(total, np.int64)
+    for point in range(len(tree)):
+        if tree[point] >= 0:
+            order[ends[tree[point]]] = point
+            ends[tree[point]] += 1
+    keys, scratch = np.empty((most, _KEYS)), np.empty((4, most + 1), np.int64)
+    for own in range(trees):
+        points = order[ends[own] - counts[own] : ends[own]]
+        _sort_keys(points, x, y, height, floor, keys)
+        for place, point in enumerate(points):
+            keys[place, 4] = intensity[point]  # two echoes can share a place
+        _sort_tree(points, keys, scratch)
+    return order, counts
+
+
+@lean_kernel
+def _sort_keys(
+    points: np.ndarray, x: np.ndarray, y: np.ndarray, height: np.ndarray, floor: float, keys: np.ndarray
+) -> None:
+    """For each point of a tree: its height and how central it is, rounded against noise; then x and y."""
+    middle_x = middle_y = 0.0
+    for place, point in enumerate(points):
+        keys[place, 0] = np.rint((height[point] - floor) * 1e5)
+        keys[place, 2], keys[place, 3] = x[point], y[point]
+        middle_x += x[point] - keys[0, 2]
+        middle_y += y[point] - keys[0, 3]
+    middle_x = keys[0, 2] + middle_x / len(points)
+    middle_y = keys[0, 3] + middle_y / len(points)
+    for place in range(len(points)):
+        keys[place, 1] = -np.rint(((keys[place, 2] - middle_x) ** 2 + (keys[place, 3] - middle_y) ** 2) * 1e4)
+
+
+@lean_kernel
+def _sort_tree(points: np.ndarray, keys: np.ndarray, scratch: np.ndarray) -> None:
+    """Deal the points into as many layers as there are points, and then sort the few of each layer."""
+    count = len(points)
+    layer, ends, order, unsorted = scratch[0], scratch[1], scratch[2], scratch[3]
+    low = high = keys[0, 0]
+    for place in range(count):
+        low, high = min(low, keys[place, 0]), max(high, keys[place, 0])
+        ends[place + 1], unsorted[place] = 0, points[place]
+    ends[0], scale = 0, count / (high - low + 1)
+    for place in range(count):
+        layer[place] = min(max(int((keys[place, 0] - low) * scale), 0), count - 1)
+        ends[layer[place] + 1] += 1
+    for place in range(count):
+        ends[place + 1] += ends[place]
+    for place in range(count):
+        order[ends[layer[place]]] = place
+        ends[layer[place]] += 1
+    start = 0
+    for end in ends[:count]:
+        if end - start > _FEW:
+            _thin_disorder(order[start:end], keys)
         start = end
-    return order
+    _insertion_pass(order[:count], keys, 1)
+    for place in range(count):
+        points[place] = unsorted[order[place]]
+
+
+@lean_kernel
+def _thin_disorder(order: np.ndarray, keys: np.ndarray) -> None:
+    """All passes of Shell's sort but the last."""
+    gap = len(order) // 3
+    while gap > 1:
+        _insertion_pass(order, keys, gap)
+        gap = gap // 3 + 1 if gap > 3 else 1
+
+
+@lean_kernel
+def _insertion_pass(order: np.ndarray, keys: np.ndarray, gap: int) -> None:
+    for place in range(gap, len(order)):
+        point = order[place]
+        while place >= gap and _follows(keys, order[place - gap], point):
+            order[place] = order[place - gap]
+            place -= gap
+        order[place] = point
+
+
+@lean_kernel
+def _follows(keys: np.ndarray, one: int, other: int) -> bool:
+    for key in range(_KEYS):
+        if keys[unsigned(one), key] != keys[unsigned(other), key]:
+            return keys[unsigned(one), key] > keys[unsigned(other), key]
+    return False

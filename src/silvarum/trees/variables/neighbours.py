@@ -1,44 +1,74 @@
 """A tree against the trees around it, which share its flight line, range, light and site."""
 
+from __future__ import annotations
+
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from silvarum.trees.variables.grouped import ratio
+from silvarum.kernels import kernel
 
-INTENSITY_LEVELS = tuple(
+_INTENSITY_LEVELS = tuple(
     f"intensity_{name}"
     for name in (
         *("mean", "first_mean", "single_mean", "first_of_many_mean", "later_mean", "upper_mean", "tip_mean"),
         *("first_q10", "first_q50", "first_q90", "single_q10", "single_q50", "single_q90", "exposed_mean"),
     )
 )
-_OTHERS = (
-    "height_m",
-    "crown_width_m",
-    "returns_single_share",
-    "returns_upper_single_share",
-    "returns_per_pulse",
-)
+_WEIGHT = "crown_width_m"
+_OTHERS = ("height_m", _WEIGHT, "returns_single_share", "returns_upper_single_share", "returns_per_pulse")
+RELATIVE = {f"{name}_relative": name for name in (*_INTENSITY_LEVELS, *_OTHERS)}
 _NEIGHBOURS = 30
 REACH_M = 60.0
-_TREES_AT_ONCE = 5_000
+_TREES_AT_ONCE = 20_000
 
 
-def with_neighbours(trees: pd.DataFrame) -> pd.DataFrame:
-    """Add `<name>_relative`: a variable less its mean over the nearest trees, weighted by crown width.
+def compared_variables(wanted: Collection[str]) -> list[str]:
+    """What `with_neighbours` needs for the relative ones among the `wanted` variables."""
+    names = [name for relative, name in RELATIVE.items() if relative in wanted]
+    return [*names, _WEIGHT] if names else []
+
+
+def with_neighbours(
+    trees: pd.DataFrame, wanted: Collection[str] = RELATIVE, rows: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Add each `wanted` `<name>_relative`: a variable less its mean over the nearest trees, by crown width.
 
     Intensities are compared as logarithms. `trees` are those of one cloud or survey, from `describe_trees`.
+    With `rows`, only the trees at those positions are returned, and the rest serve as neighbours.
     """
-    values = np.hstack([np.log1p(trees[list(INTENSITY_LEVELS)].to_numpy()), trees[list(_OTHERS)].to_numpy()])
-    places = trees[["x", "y"]].to_numpy()
-    # The search pads with one row past the last, which must weigh nothing.
-    weights = np.pad(np.isfinite(values) * (trees[["crown_width_m"]].to_numpy() + 0.01), ((0, 1), (0, 0)))
-    weighted = weights * np.pad(np.nan_to_num(values), ((0, 1), (0, 0)))
+    chosen = trees if rows is None else trees.take(rows)
+    if not (relative := [name for name in RELATIVE if name in wanted]):
+        return chosen
+    names = [RELATIVE[name] for name in relative]
+    values = np.column_stack(
+        [np.log1p(trees[n].to_numpy()) if n in _INTENSITY_LEVELS else trees[n].to_numpy() for n in names]
+    ).astype(float)
+    weights = (trees[_WEIGHT].to_numpy() + 0.01).astype(float)
+    places = np.column_stack([trees["x"], trees["y"]])
+    own_places, differences = (places, values.copy()) if rows is None else (places[rows], values[rows])
     index = KDTree(places)
-    for start in range(0, len(trees), _TREES_AT_ONCE):
-        rows = slice(start, start + _TREES_AT_ONCE)
-        near = index.query(places[rows], _NEIGHBOURS, distance_upper_bound=REACH_M)[1]
-        values[rows] -= ratio(weighted[near].sum(axis=1), weights[near].sum(axis=1))
-    names = [f"{name}_relative" for name in (*INTENSITY_LEVELS, *_OTHERS)]
-    return pd.concat([trees, pd.DataFrame(values.round(9), trees.index, names)], axis=1)
+    for start in range(0, len(chosen), _TREES_AT_ONCE):
+        part = slice(start, start + _TREES_AT_ONCE)
+        near = index.query(own_places[part], _NEIGHBOURS, distance_upper_bound=REACH_M)[1]
+        differences[part] -= _local_means(values, weights, near)
+    return pd.concat([chosen, pd.DataFrame(differences.round(9), chosen.index, relative)], axis=1)
+
+
+@kernel
+def _local_means(values: np.ndarray, weights: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Of the known values. The search pads `near` with one row past the last."""
+    width = values.shape[1]
+    means, totals = np.zeros((len(near), width)), np.empty(width)
+    for row in range(len(near)):
+        totals[:] = 0
+        for other in near[row]:
+            for column in range(width if other < len(values) else 0):
+                is_known = np.isfinite(values[other, column])
+                means[row, column] += weights[other] * values[other, column] if is_known else 0.0
+                totals[column] += weights[other] if is_known else 0.0
+        for column in range(width):
+            means[row, column] /= totals[column]
+    return means

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from silvarum.kernels import kernel
 from silvarum.trees.variables.alpha_shape import AlphaShape
-from silvarum.trees.variables.grouped import TreePoints, ratio
+from silvarum.trees.variables.grouped import TreePoints
+from silvarum.trees.variables.statistics import Columns, deviation, mean, quantile, ratio, summarise
 
 STRUCTURAL = (
     "Zq999",
@@ -24,7 +26,9 @@ STRUCTURAL = (
     "relative_height_widest",
     "top_angle",
 )
+BORFIT = (*STRUCTURAL, "Zmax", "Z_mean", "Z_widest_distance")  # with the others in the paper's tables
 _POINTS_A_SLICE = 40
+_OF_HEIGHT = {"mean": mean(0), "sd": deviation(0), "q999": quantile(0, 99.9), "q99": quantile(0, 99)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,35 +75,32 @@ def local_points(trees: TreePoints) -> list[np.ndarray]:
     return np.split(points, trees.apex + 1)[:-1]
 
 
-def structural_variables(trees: TreePoints) -> dict[str, np.ndarray]:
-    """`STRUCTURAL`, and the others in the paper's tables. What a tree is too small for is NaN."""
+def structural_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
+    """Those `wanted` of `BORFIT`. What a tree is too small for is NaN."""
     z = trees.cloud.z - trees.spread(trees.lowest(trees.cloud.z))
-    top, mean = trees.highest(z), trees.mean(z)
-    deviation = trees.deviation(z) * np.sqrt(ratio(trees.counts, trees.counts - 1))
-    q999, q99 = trees.quantiles(z, [0.999, 0.99])
-    volume, width, base, angle = np.array([_geometry(points) for points in local_points(trees)]).T
-    return {
-        "Zq999": q999,
-        "Zq99": q99,
-        "vol_concave": volume,
-        "density_concave": ratio(trees.counts, volume),
-        "CV_Z": ratio(deviation, mean),
-        "CRR": ratio(mean, top),
-        "vertical_variability": deviation,
-        "pointedness": ratio(top - mean, top),
+    of_z, top = summarise(trees.counts, z[None], np.zeros(len(z), np.int32), _OF_HEIGHT), trees.highest(z)
+    spread = of_z["sd"] * np.sqrt(ratio(trees.counts, trees.counts - 1))
+    places = local_points(trees)
+    triangles = map(CrownTriangle.of, places)
+    width, base, angle = np.array([(each.width, each.base, each.top_angle) for each in triangles]).T
+    found = {
+        "Zq999": of_z["q999"],
+        "Zq99": of_z["q99"],
+        "CV_Z": ratio(spread, of_z["mean"]),
+        "CRR": ratio(of_z["mean"], top),
+        "vertical_variability": spread,
+        "pointedness": ratio(top - of_z["mean"], top),
         "widest_distance": width,
         "relative_height_widest": ratio(base, top),
         "top_angle": angle,
         "Zmax": top,
-        "Z_mean": mean,
+        "Z_mean": of_z["mean"],
         "Z_widest_distance": base,
     }
-
-
-def _geometry(points: np.ndarray) -> tuple[float, float, float, float]:
-    triangle = CrownTriangle.of(points)
-    volume = round(AlphaShape.of(points).volume, 3)  # a flat tree's is only jitter
-    return volume, triangle.width, triangle.base, triangle.top_angle
+    if "vol_concave" in wanted or "density_concave" in wanted:
+        volume = np.array([round(AlphaShape.of(each).volume, 3) for each in places])  # a flat tree's is jitter
+        found |= {"vol_concave": volume, "density_concave": ratio(trees.counts, volume)}
+    return {name: found[name] for name in wanted}
 
 
 @kernel

@@ -118,7 +118,7 @@ def species_fit(
     require_distinct(output=output, report=report)
     species = None if region is None else SpeciesList.read(region)
     description = Description(
-        method != "default", open_rasters(orthophoto), label_field if labels is None else None
+        learner.variables, open_rasters(orthophoto), label_field if labels is None else None
     )
     wanted = partial(chosen_plots, plots=plots if labels is None else "all")
     with ExitStack() as stack:

@@ -23,7 +23,7 @@ from silvarum.tables.write import write_csv
 from silvarum.trees import borfit
 from silvarum.trees.species.lists import UNKNOWN, SpeciesList
 from silvarum.trees.species.model import Rules, SpeciesModel
-from silvarum.trees.variables.describe import SPECTRAL
+from silvarum.trees.variables.colour import SPECTRAL
 from silvarum.trees.variables.structure import STRUCTURAL
 from silvarum.workflows.options.groups import split_off
 from silvarum.workflows.options.labelled import labelled_command
@@ -120,9 +120,8 @@ def species_predict(
     codes = rules.region or classifier.species_list
     around = Surroundings(open_rasters(against), open_rasters(dem))
     report = output is not None and (report or bool(around.rasters or around.dems))
-    description = Description(
-        classifier.needs_structural or report or copies == "borfit", open_rasters(orthophoto)
-    )
+    for_tables = _META if report or copies == "borfit" else ()
+    description = Description((*classifier.needed_variables, *_SIZES, *for_tables), open_rasters(orthophoto))
     with labelling.open(points, SurveyOptions(**options), output) as clouds:
         rasters = paths_of(description.photos + around.rasters + around.dems)
         inputs = [*clouds.given, model, region, options.get("dtm"), *rasters]
