@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 
+from silvarum.kernels import kernel
 from silvarum.learn.learners.forests import DecisionForest, ForestLearner, column_medians
 from silvarum.learn.learners.kernel_ridge import squared_distances
 
@@ -74,7 +75,12 @@ class ClippedScores:
         return cls(median, filled.mean(axis=0), np.where(spread > 1e-9, spread, 1e30))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return ((self.filled(features) - self.mean) / self.spread).clip(-3, 3)
+        if features.ndim != 2 or not features.shape[1] == len(self.median) == len(self.mean) == len(
+            self.spread
+        ):
+            raise ValueError(f"The scaling takes {len(self.mean)} features, not shape {features.shape}.")
+        terms = np.array([self.median, self.mean, self.spread], float)
+        return _clipped_scores(np.require(features, float, "CW"), terms)
 
     def filled(self, features: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(features), self.median, features)
@@ -103,7 +109,7 @@ class Blend:
         scaled = scaling(features)
         centres = scaled[np.random.default_rng(seed).permutation(len(scaled))[:_CENTRES]]
         whitening = _inverse_root(_similarity(centres, centres))
-        kernel = Softmax.logistic(_similarity(scaled, centres) @ whitening, target, weights, penalty=1 / 8)
+        similar = Softmax.logistic(_similarity(scaled, centres) @ whitening, target, weights, penalty=1 / 8)
         leaf = int(np.clip(len(target) ** 0.5 / 5, 1, 50))
         trees = ForestLearner(
             classify=True, trees=120, extra=True, max_features=0.2, min_leaf=leaf, seed=seed
@@ -116,7 +122,7 @@ class Blend:
             replace(trees.fit(scaling.filled(features), target, weights=weights), in_bag=None),
             Softmax.logistic(scaled, target, weights, penalty=20),
             Softmax.discriminant(scaled, target, weights),
-            Softmax(whitening @ kernel.slopes, kernel.intercepts),
+            Softmax(whitening @ similar.slopes, similar.intercepts),
         )
 
     def scores(self, features: np.ndarray) -> np.ndarray:
@@ -124,9 +130,10 @@ class Blend:
         scores = np.full((len(features), self.class_count), -np.inf)
         for start in range(0, len(features), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            scaled = self.scaling(features[rows])
+            block = np.ascontiguousarray(features[rows])
+            scaled = self.scaling(block)
             opinions = [
-                self.forest.predict(features[rows]),
+                self.forest.predict(block),
                 self.logistic.predict(scaled),
                 self.discriminant.predict(scaled),
                 self.kernel.predict(_similarity(scaled, self.centres)),
@@ -166,6 +173,16 @@ class Calibration:
 
 def floored_counts(target: np.ndarray, class_count: int = 0) -> np.ndarray:
     return np.bincount(target, minlength=class_count).clip(_LEAST_COUNT)
+
+
+@kernel
+def _clipped_scores(features: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    scores = np.empty_like(features)
+    for row in range(len(features)):
+        for column in range(features.shape[1]):
+            value = terms[0, column] if np.isnan(features[row, column]) else features[row, column]
+            scores[row, column] = min(max((value - terms[1, column]) / terms[2, column], -3.0), 3.0)
+    return scores
 
 
 def _similarity(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:

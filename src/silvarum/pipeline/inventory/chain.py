@@ -18,7 +18,8 @@ from silvarum.trees.segmentation.classic import CrownRule
 from silvarum.trees.segmentation.detector import Segmenter3D
 from silvarum.trees.species.model import SpeciesModel
 from silvarum.trees.tops import LocalMaxima
-from silvarum.trees.variables.describe import RGB
+from silvarum.trees.variables.colour import RGB
+from silvarum.trees.variables.describe import QUICK_VARIABLES
 
 if TYPE_CHECKING:
     from silvarum.arguments import ModelSource
@@ -89,9 +90,8 @@ class TreeChain:
         has_colour = all(
             {*RGB} <= {*file.point_format().dimension_names} for file in survey.files if file.count
         )
-        return DescribedCrownProduct(
-            stages, has_colour, bool(self.trees.species and self.trees.species.needs_structural)
-        )
+        variables = self.trees.species.needed_variables if self.trees.species else QUICK_VARIABLES
+        return DescribedCrownProduct(stages, has_colour, variables)
 
 
 def refuse_with_saved_models(**settled: object) -> None:

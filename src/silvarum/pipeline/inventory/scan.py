@@ -46,7 +46,8 @@ def scan_survey(
     paths, (classed, covered, *results) = maps.make(
         run, [classes.product, shares.product, *more, *filter(None, [crowns])]
     )
-    trees = Detected(results.pop(), isinstance(crowns, DescribedCrownProduct)) if crowns else None
+    variables = crowns.variables if isinstance(crowns, DescribedCrownProduct) else ()
+    trees = Detected(results.pop(), variables) if crowns else None
     non_forest = None
     if classed.chunks:
         non_forest = open_raster(classes.write(classed, run, job.scratch / "non_forest"))

@@ -18,8 +18,10 @@ from silvarum.engine.view import View
 from silvarum.geo.grid import Bounds, padded, within
 from silvarum.pipeline.trees.products import CrownProduct, Segment
 from silvarum.points.cloud import Cloud
-from silvarum.trees.variables.describe import FIELDS, RGB, describe_trees
-from silvarum.trees.variables.neighbours import REACH_M, with_neighbours
+from silvarum.trees.variables.colour import RGB
+from silvarum.trees.variables.describe import FIELDS, tree_variables
+from silvarum.trees.variables.grouped import TreePoints
+from silvarum.trees.variables.neighbours import REACH_M, compared_variables, relative_variables
 
 OUTLINES = ("wkb", "wkb_sizes")
 _SAMPLED_BLOCKS = 4
@@ -30,7 +32,7 @@ class DescribedCrownProduct(CrownProduct):
     """`CrownProduct`, with the variables that tell species apart."""
 
     has_colour: bool
-    structural: bool
+    variables: tuple[str, ...]
     bytes_per_m2: ClassVar = 120.0
     bytes_per_point: ClassVar = 340
 
@@ -41,12 +43,10 @@ class DescribedCrownProduct(CrownProduct):
     def __call__(self, cloud: Cloud, view: View) -> Arrays:
         if not (trees := super().__call__(cloud, view)):
             return {}
-        ids = np.abs(cloud[Segment.name])
-        own = Cloud({name: cloud[name] for name in ("x", "y", *self.fields)}, cloud.frame)
-        table = describe_trees(
-            own, np.where(np.isin(ids, trees["tree_id"]), ids, 0), structural=self.structural
-        )
-        return {str(name): column.to_numpy(np.float32) for name, column in table.items()} | trees
+        own = Cloud({name: cloud[name] for name in ("x", "y", *self.fields) if name != Segment.name})
+        grouped = TreePoints.of(own, np.abs(cloud[Segment.name]), only=trees["tree_id"])
+        columns = tree_variables(grouped, [name for name in self.variables if name not in trees])
+        return {name: values.astype(np.float32) for name, values in columns.items()} | trees
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Detected:
     """Tables of trees, with `x` and `y` in metres."""
 
     stored: Stored
-    is_described: bool = False
+    variables: tuple[str, ...] = ()  # those that a `DescribedCrownProduct` was asked for
     has_intensity: bool = True
 
     def arrays(self, block: int) -> Arrays:
@@ -64,20 +64,36 @@ class Detected:
 
     def tables(self, bounds: Bounds) -> Iterator[pd.DataFrame]:
         """The trees within `bounds`, a chunk at a time."""
-        for block in blocks_meeting(bounds).tolist():
-            for chunk in self.stored.in_block(block):
-                rows = within(bounds, chunk["x"], chunk["y"])
-                yield pd.DataFrame({name: each[rows] for name, each in chunk.items() if name not in OUTLINES})
+        for chunk in self._chunks(bounds):
+            rows = within(bounds, chunk["x"], chunk["y"])
+            yield pd.DataFrame({name: each[rows] for name, each in chunk.items() if name not in OUTLINES})
 
-    def in_block(self, block: int) -> pd.DataFrame:
-        """By id; and if they are described, compared with their neighbours."""
-        bounds = bins_of(block).bounds
-        trees = pd.concat(self.tables(padded(bounds, REACH_M if self.is_described else 0)))
-        trees = trees.sort_values("tree_id", ignore_index=True)
-        if not self.has_intensity:
-            trees[list(trees.filter(regex="^intensity_"))] = np.nan
-        trees = with_neighbours(trees) if self.is_described else trees
-        return trees[within(bounds, trees["x"].to_numpy(), trees["y"].to_numpy())].reset_index(drop=True)
+    def in_block(self, block: int, shapes: np.ndarray | None = None) -> pd.DataFrame:
+        """The block's trees, or those in `shapes`, by id; compared with their neighbours if that is asked."""
+        own = {name: each for name, each in self.arrays(block).items() if name not in OUTLINES}
+        rows = np.argsort(own["tree_id"])
+        if shapes is not None:
+            rows = rows[np.unique(members(shapes, pd.DataFrame({xy: own[xy][rows] for xy in "xy"}))[1])]
+        trees = self._trusted({name: each[rows] for name, each in own.items()})
+        if compared := compared_variables(self.variables):
+            trees |= relative_variables(trees, self._around(block, compared), self.variables)
+        return pd.DataFrame(trees)
+
+    def _chunks(self, bounds: Bounds) -> list[Arrays]:
+        return [chunk for block in blocks_meeting(bounds).tolist() for chunk in self.stored.in_block(block)]
+
+    def _around(self, block: int, names: Sequence[str]) -> Arrays:
+        """Some columns of the trees that can be neighbours of the block's, by id."""
+        bounds = padded(bins_of(block).bounds, REACH_M)
+        chunks = self._chunks(bounds)
+        columns = {n: np.concatenate([chunk[n] for chunk in chunks]) for n in {"tree_id", "x", "y", *names}}
+        rows = np.flatnonzero(within(bounds, columns["x"], columns["y"]))
+        rows = rows[np.argsort(columns["tree_id"][rows])]
+        return self._trusted({name: each[rows] for name, each in columns.items()})
+
+    def _trusted(self, trees: Arrays) -> Arrays:
+        hidden = [] if self.has_intensity else [name for name in trees if name.startswith("intensity_")]
+        return trees | {name: np.full_like(trees[name], np.nan) for name in hidden}
 
     def sample(self) -> pd.DataFrame:
         """The trees of a few blocks from all over the survey."""
@@ -89,5 +105,4 @@ class Detected:
         return [block for block in blocks if block in self.stored.chunks]
 
     def in_shapes(self, shapes: np.ndarray, block: int) -> pd.DataFrame:
-        trees = self.in_block(block)
-        return trees.iloc[np.unique(members(shapes, trees)[1])]
+        return self.in_block(block, shapes)

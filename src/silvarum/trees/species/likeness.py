@@ -72,8 +72,12 @@ class Likeness:
         return self.sample.scores[:, self._columns]
 
     @cached_property
+    def _middle(self) -> np.ndarray:
+        return self._known.mean(axis=0)
+
+    @cached_property
     def _whitening(self) -> np.ndarray:
-        centred = self._known - self._known.mean(axis=0)
+        centred = self._known - self._middle
         identity = np.eye(len(self._columns))
         covariance = centred.T @ centred / (len(centred) - 1)
         return solve_triangular(cholesky((1 - _SHRINKAGE) * covariance + _SHRINKAGE * identity), identity)
@@ -82,10 +86,11 @@ class Likeness:
     def _own_distances(self) -> np.ndarray:
         """Each known tree's, had it been left out of the mean and the covariance (Sherman and Morrison)."""
         count = len(self._known)
-        within = np.sum(((self._known - self._known.mean(axis=0)) @ self._whitening) ** 2, axis=1)
+        within = np.sum(((self._known - self._middle) @ self._whitening) ** 2, axis=1)
         leverage = (1 - _SHRINKAGE) * within * count / (count - 1) ** 2
         return (count / (count - 1)) ** 2 * within / (1 - leverage) + 1e-9
 
     def _offsets(self, trees: pd.DataFrame) -> np.ndarray:
-        scores = self.sample.scaling(trees.reindex(columns=list(self.sample.variables)).to_numpy(float))
-        return (scores[:, self._columns] - self._known.mean(axis=0)) @ self._whitening
+        names, whole = [self.sample.variables[column] for column in self._columns], self.sample.scaling
+        scaling = ClippedScores(*(each[self._columns] for each in (whole.median, whole.mean, whole.spread)))
+        return (scaling(trees.reindex(columns=names).to_numpy(float)) - self._middle) @ self._whitening

@@ -54,7 +54,8 @@ class Tier:
         return "+".join(["shape", *self.needs])
 
     def probabilities(self, trees: pd.DataFrame) -> np.ndarray:
-        if unknown := [name for name in self.variables if name not in trees]:
+        columns = set(trees.columns.tolist())
+        if unknown := [name for name in self.variables if name not in columns]:
             raise InputError(
                 f"The species model needs the variables {listing(unknown, 3)}, which the trees lack. "
                 "If it is from a newer Silvarum, upgrade to use it."
@@ -65,7 +66,14 @@ class Tier:
 
 
 def has_fields(trees: pd.DataFrame, needs: Sequence[str]) -> np.ndarray:
-    return trees[[MARKER_VARIABLES[need] for need in needs]].notna().all(axis=1).to_numpy(bool)
+    has_all = np.ones(len(trees), bool)
+    for need in needs:
+        has_all &= ~np.isnan(trees[MARKER_VARIABLES[need]].to_numpy(float))
+    return has_all
+
+
+def _some(trees: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    return trees if rows.all() else trees[rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,15 +105,18 @@ class SpeciesModel(StoredModel):
         if rules.region and not any(map(rules.region.find, self.species)):
             raise InputError(f"{rules.region.title} lists none of the model's {listing(self.species)}.")
         chances, commonness = np.full((2, len(trees), len(self.species)), np.nan)
-        used = np.full(len(trees), "", object)
+        used = np.full(len(trees), len(self.tiers))
         waiting = np.ones(len(trees), bool) if self.method == "default" else large_enough(trees).copy()
-        for tier in self.tiers:
-            if (rows := waiting & has_fields(trees, tier.needs)).any():
-                chances[rows], commonness[rows] = tier.probabilities(trees[rows]), tier.calibration.commonness
-                used[rows] = tier.name
+        for place, tier in enumerate(self.tiers):
+            if waiting.any() and (rows := waiting & has_fields(trees, tier.needs)).any():
+                chances[rows], commonness[rows] = (
+                    tier.probabilities(_some(trees, rows)),
+                    tier.calibration.commonness,
+                )
+                used[rows] = place
                 waiting &= ~rows
         answers = answer(chances, commonness, self.species, self.genera, rules).set_axis(trees.index)
-        answers.insert(4, "variables", used)
+        answers.insert(4, "variables", pd.Series([*(tier.name for tier in self.tiers), ""]).array.take(used))
         return answers
 
     def unlike(self, trees: pd.DataFrame, *, as_forest: bool = True) -> np.ndarray:
@@ -115,7 +126,7 @@ class SpeciesModel(StoredModel):
         """
         unlike = np.zeros(len(trees), bool)
         for likeness, rows in self._comparisons(trees):
-            unlike[rows] = likeness.odd_trees(trees[rows])
+            unlike[rows] = likeness.odd_trees(_some(trees, rows))
         return unlike | (as_forest and self.is_other_forest(trees))
 
     def is_other_forest(self, trees: pd.DataFrame) -> bool:
@@ -189,33 +200,32 @@ def answer(
     chances: np.ndarray, commonness: np.ndarray, species: Sequence[str], genera: Sequence[str], rules: Rules
 ) -> pd.DataFrame:
     """Apply the rules to trees x species of probabilities. A row of NaN gets no species."""
-    table = pd.DataFrame(chances, columns=list(species))
-    favour = pd.DataFrame(
-        np.exp(-rules.balance * np.broadcast_to(commonness, chances.shape)), columns=table.columns
-    )
+    values, favour = chances, np.exp(-rules.balance * np.broadcast_to(commonness, chances.shape))
     genus = dict(zip(species, genera, strict=True))
     if rules.region:
-        table, favour, genus = _in_region(table, favour, genus, rules.region)
-    values, rows = table.to_numpy(copy=True), np.arange(len(table))
-    chosen = np.nan_to_num(values * favour.to_numpy()).argmax(axis=1)
+        listed, favoured = (pd.DataFrame(each, columns=list(species)) for each in (values, favour))
+        listed, favoured, genus = _in_region(listed, favoured, genus, rules.region)
+        values, favour = listed.to_numpy(copy=True), favoured.to_numpy()
+    names, rows = list(genus), np.arange(len(values))
+    chosen = np.fmax(values * favour, 0).argmax(axis=1)
     if rules.region:
-        _reassign(values, chosen, list(table.columns), rules.region)
-    kin, genus_names = pd.factorize(np.array([genus[name] for name in table.columns], object))
+        _reassign(values, chosen, names, rules.region)
+    kin, genus_names = pd.factorize(np.array(list(genus.values()), object))
     by_genus = values @ np.eye(len(genus_names))[kin]
-    likeliest = np.nan_to_num(values * favour.to_numpy() @ np.eye(len(genus_names))[kin]).argmax(axis=1)
+    likeliest = np.fmax(values * favour @ np.eye(len(genus_names))[kin], 0).argmax(axis=1)
     sure = values[rows, chosen] >= rules.threshold
     chosen_genus = np.where(sure, kin[chosen], likeliest)
     answers = {
-        "species": np.where(sure, table.columns.to_numpy(object)[chosen], UNKNOWN),
+        "species": _named(names, chosen, sure),
         "probability": values[rows, chosen],
-        "genus": np.where(
-            by_genus[rows, chosen_genus] >= rules.threshold, genus_names[chosen_genus], UNKNOWN
-        ),
+        "genus": _named(list(genus_names), chosen_genus, by_genus[rows, chosen_genus] >= rules.threshold),
         "genus_probability": by_genus[rows, chosen_genus],
     }
-    return pd.concat(
-        [pd.DataFrame(answers), pd.DataFrame(values, columns=table.columns).add_prefix("p_")], axis=1
-    )
+    return pd.DataFrame(answers | {f"p_{name}": column for name, column in zip(names, values.T, strict=True)})
+
+
+def _named(names: Sequence[str], chosen: np.ndarray, is_sure: np.ndarray) -> pd.api.extensions.ExtensionArray:
+    return pd.Series([*names, UNKNOWN]).array.take(np.where(is_sure, chosen, len(names)))
 
 
 def _in_region(

@@ -30,6 +30,8 @@ _GROUPS = (
     (TEXTURE, texture_variables),
 )
 VARIABLES = (*(name for names, _ in _GROUPS for name in names), *RELATIVE)
+# For surveys of many trees: these take a tenth of the time, and tell species apart about as well.
+QUICK_VARIABLES = tuple(name for name in VARIABLES if RELATIVE.get(name, name) not in (*BORFIT, *TEXTURE))
 _POINTS_AT_ONCE = 100_000  # so that a batch's arrays stay in the cache
 
 

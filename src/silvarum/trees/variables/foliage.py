@@ -154,7 +154,11 @@ def _place_points(
     for point in range(len(x)):
         values[_RETURNS, point] = returns[point]
         kinds[point] = _flags(
-            values[_LEVEL, point], values[_DEPTH, point], values[_RADIUS, point], number[point], returns[point]
+            values[_LEVEL, point],
+            values[_DEPTH, point],
+            values[_RADIUS, point],
+            number[point],
+            returns[point],
         )
     return values, kinds, crowns
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from silvarum.kernels import kernel
+from silvarum.trees.variables.statistics import Columns
 
 _INTENSITY_LEVELS = tuple(
     f"intensity_{name}"
@@ -31,30 +32,32 @@ def compared_variables(wanted: Collection[str]) -> list[str]:
     return [*names, _WEIGHT] if names else []
 
 
-def with_neighbours(
-    trees: pd.DataFrame, wanted: Collection[str] = RELATIVE, rows: np.ndarray | None = None
-) -> pd.DataFrame:
-    """Add each `wanted` `<name>_relative`: a variable less its mean over the nearest trees, by crown width.
+def with_neighbours(trees: pd.DataFrame, wanted: Collection[str] = RELATIVE) -> pd.DataFrame:
+    """Add `relative_variables` to the trees of one cloud or survey, from `describe_trees`."""
+    columns = {name: trees[name].to_numpy() for name in ("x", "y", *compared_variables(wanted))}
+    return pd.concat([trees, pd.DataFrame(relative_variables(columns, columns, wanted), trees.index)], axis=1)
 
-    Intensities are compared as logarithms. `trees` are those of one cloud or survey, from `describe_trees`.
-    With `rows`, only the trees at those positions are returned, and the rest serve as neighbours.
+
+def relative_variables(trees: Columns, around: Columns, wanted: Collection[str]) -> Columns:
+    """Each `wanted` `<name>_relative`: a variable less its mean over the nearest trees, by crown width.
+
+    Intensities are compared as logarithms. The trees `around` include the `trees` themselves.
     """
-    chosen = trees if rows is None else trees.take(rows)
-    if not (relative := [name for name in RELATIVE if name in wanted]):
-        return chosen
-    names = [RELATIVE[name] for name in relative]
-    values = np.column_stack(
-        [np.log1p(trees[n].to_numpy()) if n in _INTENSITY_LEVELS else trees[n].to_numpy() for n in names]
-    ).astype(float)
-    weights = (trees[_WEIGHT].to_numpy() + 0.01).astype(float)
-    places = np.column_stack([trees["x"], trees["y"]])
-    own_places, differences = (places, values.copy()) if rows is None else (places[rows], values[rows])
-    index = KDTree(places)
-    for start in range(0, len(chosen), _TREES_AT_ONCE):
-        part = slice(start, start + _TREES_AT_ONCE)
-        near = index.query(own_places[part], _NEIGHBOURS, distance_upper_bound=REACH_M)[1]
-        differences[part] -= _local_means(values, weights, near)
-    return pd.concat([chosen, pd.DataFrame(differences.round(9), chosen.index, relative)], axis=1)
+    if not (names := [name for name in RELATIVE if name in wanted]):
+        return {}
+    differences, values = (_compared(each, [RELATIVE[name] for name in names]) for each in (trees, around))
+    weights = (around[_WEIGHT] + 0.01).astype(float)
+    places, index = np.column_stack([trees["x"], trees["y"]]), KDTree(np.c_[around["x"], around["y"]])
+    for start in range(0, len(places), _TREES_AT_ONCE):
+        rows = slice(start, start + _TREES_AT_ONCE)
+        near = index.query(places[rows], _NEIGHBOURS, distance_upper_bound=REACH_M)[1]
+        differences[rows] -= _local_means(values, weights, near)
+    return dict(zip(names, differences.round(9).T, strict=True))
+
+
+def _compared(trees: Columns, names: list[str]) -> np.ndarray:
+    columns = [np.log1p(trees[name]) if name in _INTENSITY_LEVELS else trees[name] for name in names]
+    return np.stack(columns, axis=1, dtype=float)
 
 
 @kernel

@@ -98,7 +98,9 @@ def structural_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
         "Z_widest_distance": base,
     }
     if "vol_concave" in wanted or "density_concave" in wanted:
-        volume = np.array([round(AlphaShape.of(each).volume, 3) for each in places])  # a flat tree's is jitter
+        volume = np.array(
+            [round(AlphaShape.of(each).volume, 3) for each in places]
+        )  # a flat tree's is jitter
         found |= {"vol_concave": volume, "density_concave": ratio(trees.counts, volume)}
     return {name: found[name] for name in wanted}
 
