@@ -19,8 +19,8 @@ from silvarum.trees.species.likeness import RETURNS, SHAPE, TrainingSample
 from silvarum.trees.species.lists import MOST_SPECIES, genus_of
 from silvarum.trees.species.model import MARKER_VARIABLES, Rules, SpeciesModel, Tier, answer, has_fields
 from silvarum.trees.variables.colour import SPECTRAL
-from silvarum.trees.variables.structure import BORFIT, STRUCTURAL
 from silvarum.trees.variables.describe import VARIABLES
+from silvarum.trees.variables.structure import BORFIT, STRUCTURAL
 
 METHODS = ("default", *VARIABLE_SETS)
 _PAPER_CAP, _PAPER_FOLDS = 50, 10

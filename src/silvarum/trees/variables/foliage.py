@@ -105,7 +105,7 @@ FOLIAGE = (
 
 
 def foliage_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
-    """Those `wanted` of `FOLIAGE`. Returns that are not numbered, and intensities that are all 0, give NaN."""
+    """Those `wanted` of `FOLIAGE`. Unnumbered returns, and intensities that are all 0, give NaN."""
     cloud = trees.cloud
     number, count, intensity = cloud["return_number"], cloud["number_of_returns"], cloud["intensity"]
     values, kinds, (elongation, offset) = _place_points(

@@ -37,7 +37,7 @@ class TreePoints:
         kept = kept[np.argsort(distinct[kept])]
         ranks = np.full(len(distinct) + 1, -1)
         ranks[kept] = np.arange(len(kept))
-        height = cloud["height"] if "height" in cloud else cloud.z
+        height = cloud.fields.get("height", cloud.z)
         x, y, height = (np.require(each, float, "CW") for each in (cloud.x, cloud.y, height))
         intensity = np.require(cloud.fields.get("intensity", np.zeros(len(x), np.uint16)), np.uint16, "CW")
         order, counts = _ranked(ranks[codes], len(kept), x, y, height, intensity)
