@@ -1,6 +1,8 @@
 """What differs on macOS and Windows, as far as Linux can show it."""
 
 import builtins
+import subprocess
+import sys
 
 import numpy as np
 import psutil
@@ -35,3 +37,10 @@ def test_a_missing_openmp_library_is_explained_only_if_it_is_needed(monkeypatch)
     require_learners(3)
     with pytest.raises(InputError, match="brew install libomp"):
         require_learners(6)
+
+
+def test_the_us_equations_do_not_depend_on_the_systems_encoding():
+    program = "from silvarum.stems.equations.usa import tables; print(*tables.CROWN_RATIO_DEFAULTS)"
+    strict = ["-X", "warn_default_encoding", "-W", "error::EncodingWarning:nsvb.tables"]
+    run = subprocess.run([sys.executable, *strict, "-c", program], capture_output=True, text=True)
+    assert "M240" in run.stdout or "M242" in run.stdout, run.stderr

@@ -6,7 +6,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from nsvb import estimators
 
 import silvarum
 from silvarum import InputError
@@ -107,6 +106,8 @@ def test_whole_species_at_once_equal_the_packages_own_loops(division):
     inches = random.uniform(3, 45, 300)
     feet = 4.5 + 14 * inches**0.6 * random.uniform(0.7, 1.3, 300)
     ours = volumes(codes, inches * 2.54, feet * 0.3048, "nsvb", ecodivision=division).table
+    from nsvb import estimators  # only now, since on Windows it cannot load its own tables
+
     for column, function, unit in [
         ("volume_m3", estimators.total_outside_bark_volume, FT3),
         ("merchantable_volume_m3", estimators.merchantable_inside_bark_volume, FT3),

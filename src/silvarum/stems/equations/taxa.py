@@ -138,12 +138,12 @@ def lineage(name: object) -> Lineage:
 @cache
 def _register() -> tuple[dict[str, str], dict[str, str]]:
     """The Latin name of each common name, and the group of each genus, from the US Forest Service's list."""
-    from nsvb.tables import REF_SPECIES
+    from silvarum.stems.equations.nsvb_tables import tables
 
     common: dict[str, str] = {}
     groups = dict.fromkeys(_MORE_CONIFERS, CONIFER)
-    for code in sorted(REF_SPECIES):  # of two species with one name, the mainland's has the lower code
-        row = REF_SPECIES[code]
+    for code in sorted(tables.REF_SPECIES):  # of two species with one name, the mainland's is first
+        row = tables.REF_SPECIES[code]
         if (genus := row["GENUS"].casefold()) != "tree":
             groups.setdefault(genus, CONIFER if row["SFTWD_HRDWD"] == "S" else BROADLEAF)
             common.setdefault(species_key(row["COMMON_NAME"]), species_key(f"{genus} {row['SPECIES']}"))

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from nsvb import tables
 from nsvb.models import MODEL_MAP
 
 from silvarum.errors import InputError, listing
 from silvarum.stems.equations.matching import SpeciesIndex, SpeciesMatch
+from silvarum.stems.equations.nsvb_tables import tables
 from silvarum.stems.equations.sets import (
     BIOMASS,
     BOARD_FEET,
