@@ -1,5 +1,7 @@
+import logging
 import shutil
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from scipy.spatial import KDTree
 import silvarum
 from silvarum import InputError
 from silvarum.area.field.groups import joined_clusters
+from silvarum.estimation.models import fit_models
 from silvarum.geo.rasters import open_raster
 from silvarum.learn.modelfile import ModelFile
 from silvarum.points.las import LasFile
@@ -39,11 +42,33 @@ def inputs(site):
 
 
 @pytest.fixture(scope="module")
-def result(site, inputs, tmp_path_factory):
-    stems, output = analyse_stems(site.forest, 30), tmp_path_factory.mktemp("chain")
-    return silvarum.inventory(
-        site.points, **inputs, stems=stems, log_products=PRODUCTS, wood=WOOD, output=output
-    )
+def whole_chain(site, inputs):
+    return inputs | {"stems": analyse_stems(site.forest, 30), "log_products": PRODUCTS, "wood": WOOD}
+
+
+@pytest.fixture(scope="module")
+def result(site, whole_chain, tmp_path_factory):
+    return silvarum.inventory(site.points, **whole_chain, output=tmp_path_factory.mktemp("chain"))
+
+
+@pytest.fixture(scope="module")
+def stopped(site, whole_chain, tmp_path_factory):
+    """The folder of a run that was interrupted as it began its tables, and had warned while fitting."""
+
+    def warning_first(*arguments):
+        logging.getLogger("silvarum.estimation").warning("The fit is in doubt.")
+        return fit_models(*arguments)
+
+    folder = tmp_path_factory.mktemp("stopped")
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("silvarum.pipeline.inventory.get_model.fit_models", warning_first)
+        patch.setattr("silvarum.workflows.inventory.outputs.write_tables", interrupt)
+        silvarum.inventory(site.points, **whole_chain, output=folder)
+    return folder
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
 
 
 def by_stand(table, column):
@@ -241,3 +266,47 @@ def test_a_prism_cruise_in_inches_gives_an_american_stand_table(site):
     np.testing.assert_allclose(by_stand(classes, "stems_ac"), result.stands["stems_ac"])
     mean_dbh = np.sqrt(classes["basal_area_ft2_ac"] / classes["stems_ac"] / 0.005454154)
     assert mean_dbh.between(classes["from_dbh_in"] - 0.01, classes["to_dbh_in"] + 0.01).all()
+
+
+def test_a_stopped_run_repeats_no_fit_tree_or_cell_and_ends_the_same(
+    site, whole_chain, result, stopped, tmp_path, monkeypatch, caplog
+):
+    for step in (
+        "get_model.learn_trees",
+        "get_model.fit_models",
+        "trees.TreeModels.predict",
+        "maps.BlockMapper.__call__",
+    ):
+        monkeypatch.setattr(f"silvarum.pipeline.inventory.{step}", lambda *_, step=step: pytest.fail(step))
+    folder = shutil.copytree(stopped, tmp_path / "again")
+    again = silvarum.inventory(site.points, **whole_chain, output=folder)
+    assert "The fit is in doubt." in caplog.text
+    files = [path.name for path in folder.iterdir() if path.suffix in (".csv", ".tif", ".model")]
+    assert {"stands.csv", "plots.csv", "volume.tif", "inventory.model"} <= set(files)
+    for name in files:
+        assert (folder / name).read_bytes() == (result.folder.path / name).read_bytes(), name
+    pd.testing.assert_frame_equal(*(gpd.read_file(run.paths["trees"]) for run in (again, result)))
+    assert again.summary["cross_validation"] == result.summary["cross_validation"]
+    kept = [
+        {path.name for path in (run.folder.path / ".silvarum/results").iterdir()} for run in (again, result)
+    ]
+    assert kept[0] == kept[1]
+
+
+@pytest.mark.parametrize("changed", ["trees", "seed", "mask"])
+def test_a_stopped_run_is_not_resumed_with_other_inputs(
+    site, whole_chain, stopped, changed, tmp_path, monkeypatch
+):
+    trees = whole_chain["trees"]
+    others = {
+        "trees": trees.assign(species=trees["species"].replace("birch", "aspen")),
+        "seed": 1,
+        "mask": gpd.read_file(site.files["stands"])[:1],
+    }
+    monkeypatch.setattr("silvarum.pipeline.inventory.get_model.learn_trees", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        silvarum.inventory(
+            site.points,
+            **whole_chain | {changed: others[changed]},
+            output=shutil.copytree(stopped, tmp_path / "again"),
+        )

@@ -29,6 +29,8 @@ def _parts(value: object) -> Iterator[bytes]:
         )
     elif isinstance(value, Mapping):
         yield from _parts(list(value.items()))
+    elif isinstance(value, set | frozenset):
+        yield from _parts(sorted(map(fingerprint, value)))
     elif isinstance(value, list | tuple | np.ndarray):
         yield f"{len(value)} items".encode()
         for item in value:

@@ -24,7 +24,7 @@ from silvarum.engine.plan import NEVER, Plan, blocks_near
 from silvarum.engine.progress import track
 from silvarum.engine.record import Record
 from silvarum.engine.resources import Resources
-from silvarum.engine.store import Arrays, Store, map_arrays
+from silvarum.engine.store import Arrays, Store, is_whole, map_arrays
 from silvarum.errors import InputError
 from silvarum.geo.grid import Bounds, enclosing
 from silvarum.geo.strays import are_strays
@@ -187,7 +187,7 @@ class Run:
             for block, finished in self.record.finished(key)
             if _holds(wanted, block)
             and footprints.signature(finished.influence) == finished.signature
-            and all(_is_whole(result_path(self.record.results, key, chunk)) for chunk in finished.chunks)
+            and all(is_whole(result_path(self.record.results, key, chunk)) for chunk in finished.chunks)
         ]
         return np.array(valid, np.int64)
 
@@ -259,12 +259,3 @@ def _wanted(product: Product, blocks: np.ndarray, area: np.ndarray | None) -> np
 def _holds(blocks: np.ndarray, block: int) -> bool:
     place = np.searchsorted(blocks, block)
     return bool(place < len(blocks) and blocks[place] == block)
-
-
-def _is_whole(path: Path) -> bool:
-    """False for a result that was deleted, or cut short by a power failure."""
-    try:
-        map_arrays(path)
-    except (OSError, ValueError):
-        return False
-    return True

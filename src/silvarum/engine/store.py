@@ -78,6 +78,15 @@ def map_arrays(path: Path) -> Arrays:
     return arrays
 
 
+def is_whole(path: Path) -> bool:
+    """False for a result that was deleted, or cut short by a power failure."""
+    try:
+        map_arrays(path)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
 def _mapped(file: BinaryIO) -> mmap.mmap | None:
     """None if too many are mapped already: each keeps its file open, and macOS allows 256 in all."""
     if len(_maps) >= _MOST_MAPS:

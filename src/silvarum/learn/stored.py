@@ -20,7 +20,7 @@ from silvarum.outputs import PathLike, plain, staged_file
 # A tag's class; or, where that class is no more, a function that builds its successor from its fields.
 Tags = Mapping[str, Callable[..., Any]]
 NOT_STORED = {"stored": False}  # the metadata of a field that files leave out
-_TEXTS = "texts"
+_TEXTS, _MAPPING, _TABLE = "texts", "$mapping", "$table"
 _SIMPLE_FIELDS: dict[str, Any] = {
     "np.ndarray": np.ndarray,
     "str": str,
@@ -91,8 +91,11 @@ class StoredModel:
         return model
 
 
-def pack(value: Any, tags: Tags) -> Any:
-    """Take a value apart into dicts, lists, numbers, text and numeric arrays."""
+def pack(value: Any, tags: Tags, exact: bool = False) -> Any:
+    """Take a value apart into dicts, lists, numbers, text and numeric arrays.
+
+    A mapping is a summary, in which NaN becomes None and an array a list, unless it is to be `exact`.
+    """
     if is_dataclass(value):
         tag = next((tag for tag, kind in tags.items() if kind is type(value)), None)
         if tag is None and hasattr(value, "WHY_NOT_STORED"):
@@ -101,11 +104,16 @@ def pack(value: Any, tags: Tags) -> Any:
             raise TypeError(f"{type(value).__name__} has no tag in its model's `tags`, so cannot be stored.")
         inner = value.tags() if isinstance(value, StoredModel) else tags
         stored = (part.name for part in fields(value) if part.metadata != NOT_STORED)
-        return {"$type": tag, **{name: pack(getattr(value, name), inner) for name in stored}}
+        return {"$type": tag, **{name: pack(getattr(value, name), inner, exact) for name in stored}}
     if isinstance(value, list | tuple):
-        return [pack(item, tags) for item in value]
+        return [pack(item, tags, exact) for item in value]
     if isinstance(value, np.ndarray) and value.dtype == object:
         return {"$type": _TEXTS, _TEXTS: value.tolist()}
+    if exact and isinstance(value, Mapping):
+        return {"$type": _MAPPING, "pairs": pack(list(value.items()), tags, exact)}
+    if exact and hasattr(value, "columns"):  # of pandas, which most models never import
+        columns = {name: column.to_numpy() for name, column in value.items()}
+        return {"$type": _TABLE, "parts": pack([columns, value.index.to_numpy()], tags, exact)}
     return plain(dict(value)) if isinstance(value, Mapping) else value
 
 
@@ -117,6 +125,12 @@ def unpack(state: Any, tags: Tags) -> Any:
         return state
     if state["$type"] == _TEXTS:
         return np.array(state[_TEXTS], object)
+    if state["$type"] == _MAPPING:
+        return dict(unpack(state["pairs"], tags))
+    if state["$type"] == _TABLE:
+        import pandas as pd
+
+        return pd.DataFrame(*unpack(state["parts"], tags))
     build = tags[state["$type"]]
     inner = build.tags() if isinstance(build, type) and issubclass(build, StoredModel) else tags
     parts = {name: unpack(item, inner) for name, item in state.items() if name != "$type"}

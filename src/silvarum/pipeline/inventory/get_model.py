@@ -6,6 +6,7 @@ The pass over the points is part of it, since a model says what to measure and i
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,25 @@ import shapely
 from silvarum.area.composition import DIAMETER_CLASSES
 from silvarum.area.covariates import Sites, covariates_at
 from silvarum.area.field.groups import plot_groups
+from silvarum.area.models import AreaFit
+from silvarum.area.stands.map_errors import PlotChecks
 from silvarum.errors import InputError, listing
 from silvarum.estimation.composition import Folded
 from silvarum.estimation.field_data import FieldData
-from silvarum.estimation.models import choose_predictors, fit_models, plan_folds
+from silvarum.estimation.models import (
+    AttributeModel,
+    CheckedAttribute,
+    Models,
+    choose_predictors,
+    fit_models,
+    plan_folds,
+)
 from silvarum.estimation.plot_table import PlotTable
 from silvarum.estimation.saved import SavedInventory
-from silvarum.estimation.tree_models import learn_trees
+from silvarum.estimation.tree_models import LearnedTrees, learn_trees
 from silvarum.geo.crs import metres_per_unit
 from silvarum.geo.rasters import open_raster
+from silvarum.learn.scores import Scores
 from silvarum.pipeline.inventory.inputs import Fieldwork, cell_size_m
 from silvarum.pipeline.inventory.intensity import allows_intensity, with_trusted_intensity
 from silvarum.pipeline.inventory.job import InventoryJob
@@ -32,6 +43,9 @@ from silvarum.pipeline.inventory.trees import trees_on_plots
 from silvarum.pipeline.plots.positions import MappedPlots, plot_product
 from silvarum.pipeline.plots.table import place_plots, plot_table
 from silvarum.trees.species.lists import tidy_species
+
+_VALIDATION = (LearnedTrees, Models, AttributeModel, CheckedAttribute, AreaFit, PlotChecks, Scores)
+_FITTED = {**SavedInventory.tags(), **{kind.__name__: kind for kind in _VALIDATION}}
 
 
 def get_model(job: InventoryJob) -> tuple[ScanOnly, InventoryScan]:
@@ -70,14 +84,13 @@ def _fitted(job: InventoryJob, fieldwork: Fieldwork) -> tuple[FittedModels, Inve
     uses_intensity = allows_intensity(job, acquisitions, has_predictors=True)
     scan = with_trusted_intensity(scan, job, uses_intensity)
 
-    run, recipe = job.run, job.settings.recipe
+    recipe = job.settings.recipe
     groups, folds = plan_folds(plots, fieldwork.folds, recipe.seed)
     covariates = _covariates_on(plots, scan, job)
     predictors = choose_predictors(plots, covariates, uses_intensity)
     folded = Folded(predictors, [predictors] * (folds.max() + 1), folds, groups)
-    learned = None
-    if scan.trees is not None and (on_plots := trees_on_plots(scan.trees, plots, run)):
-        learned = learn_trees(on_plots, folds, job.inputs.chain.trees, recipe.seed, run.resources)
+    learned = scan.checkpoints.kept("trees", partial(_learn_trees, job, scan, plots, folds), _FITTED)
+    if learned is not None:
         if clash := [name for name in learned.metrics if name in predictors]:
             raise InputError(f"A predictor has the name of a tree metric: {listing(clash)}. Rename it.")
         by_fold = [predictors.join(each) for each in learned.by_fold]
@@ -85,7 +98,8 @@ def _fitted(job: InventoryJob, fieldwork: Fieldwork) -> tuple[FittedModels, Inve
         recipe = replace(recipe, on_trial=list(learned.metrics))
         plots = replace(plots, metrics=plots.metrics.join(learned.metrics[plots.usable]))
     recipe = replace(recipe, climate_rules=job.inputs.extras.climate_rules)
-    models = fit_models(plots, folded, recipe, DIAMETER_CLASSES[job.settings.units], run.resources)
+    fit = partial(fit_models, plots, folded, recipe, DIAMETER_CLASSES[job.settings.units], job.run.resources)
+    models = scan.checkpoints.kept("models", fit, _FITTED)
     fitted = FittedModels(
         job=job,
         acquisitions=acquisitions,
@@ -99,6 +113,14 @@ def _fitted(job: InventoryJob, fieldwork: Fieldwork) -> tuple[FittedModels, Inve
         uses_intensity=uses_intensity,
     )
     return fitted, scan
+
+
+def _learn_trees(
+    job: InventoryJob, scan: InventoryScan, plots: PlotTable, folds: np.ndarray
+) -> LearnedTrees | None:
+    if scan.trees is None or (on_plots := trees_on_plots(scan.trees, plots, job.run)) is None:
+        return None
+    return learn_trees(on_plots, folds, job.inputs.chain.trees, job.settings.recipe.seed, job.run.resources)
 
 
 def _scan_with_plots(job: InventoryJob, fieldwork: Fieldwork) -> tuple[PlotTable, InventoryScan]:

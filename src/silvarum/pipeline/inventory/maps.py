@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -26,6 +27,7 @@ from silvarum.estimation.saved import MapModels
 from silvarum.estimation.stand_table import COVERED_SHARE, EXTRAPOLATED, FOREST_SHARE
 from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import TILE, Raster, RasterFile
+from silvarum.pipeline.inventory.checkpoints import Checkpoints
 from silvarum.pipeline.inventory.trees import TreeTable
 from silvarum.points.cloud import BUILDING, WATER, Cloud
 from silvarum.tables.units import imperial_form
@@ -215,7 +217,12 @@ class Overviews:
 
 
 def make_maps(
-    mapper: BlockMapper, boxes: np.ndarray, folder: Path, tags: dict[str, str], resources: Resources
+    mapper: BlockMapper,
+    boxes: np.ndarray,
+    checkpoints: Checkpoints,
+    folder: Path,
+    tags: dict[str, str],
+    resources: Resources,
 ) -> tuple[StandSums, Overviews]:
     """Write the maps into `folder`, over the blocks that meet the `boxes` of scanned ground."""
     grid, crs = mapper.metrics.grid, mapper.metrics.crs
@@ -229,7 +236,8 @@ def make_maps(
 
     def summed() -> Iterator[tuple[Grid, list[np.ndarray]]]:
         windows = grid.blocks_meeting(TILE, boxes)
-        for block in filter(None, resources.map(mapper, windows, label="Mapping", bytes_each=_BLOCK_BYTES)):
+        work = partial(_mapped_once, mapper, checkpoints)
+        for block in filter(None, resources.map(work, windows, label="Mapping", bytes_each=_BLOCK_BYTES)):
             totals.add(block.sums)
             overviews.add("canopy", block.canopy_height, block.grid)
             for name in bands.keys() - {TREE_MAP}:
@@ -238,6 +246,11 @@ def make_maps(
 
     fill_maps(maps, summed())
     return totals.sums(), overviews
+
+
+def _mapped_once(mapper: BlockMapper, checkpoints: Checkpoints, block: Grid) -> MappedBlock | None:
+    tags = {kind.__name__: kind for kind in (MappedBlock, Grid, StandSums)}
+    return checkpoints.kept(block, partial(mapper, block), tags)
 
 
 def _gridded(values: np.ndarray, index: np.ndarray, grid: Grid) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from silvarum.engine.job import Product
 from silvarum.engine.run import Stored
 from silvarum.geo.rasters import Raster, RasterFile, open_raster
+from silvarum.pipeline.inventory.checkpoints import Checkpoints
 from silvarum.pipeline.inventory.job import InventoryJob
 from silvarum.pipeline.inventory.maps import ScannedShare, WaterAndBuildings
 from silvarum.pipeline.maps import RasterOutput
@@ -30,6 +31,7 @@ class InventoryScan:
     water_and_buildings: Raster | RasterFile | None
     trees: Detected | None
     more: Sequence[Stored]  # the results of `scan_survey`'s `more`
+    checkpoints: Checkpoints
 
 
 def scan_survey(
@@ -53,7 +55,9 @@ def scan_survey(
         non_forest = open_raster(classes.write(classed, run, job.scratch / "non_forest"))
     scanned = open_raster(shares.write(covered, run, job.scratch / "scanned"))
     boxes = covered.boxes / run.frame.xy_unit
-    return InventoryScan(cell_m, paths, scanned, boxes, non_forest, trees, results)
+    return InventoryScan(
+        cell_m, paths, scanned, boxes, non_forest, trees, results, Checkpoints.after_scan(job)
+    )
 
 
 def flight_names(run: SurveyRun) -> list[str]:

@@ -72,7 +72,7 @@ def apply_model(model: ScanOnly, scan: InventoryScan, job: InventoryJob) -> Find
             yields,
             settings.level,
             run,
-            job.scratch,
+            scan.checkpoints.folder,
             species_from_elsewhere=job.inputs.chain.trees.species is not None,
         )
     if settings.delineator is not None:
@@ -94,7 +94,7 @@ def apply_model(model: ScanOnly, scan: InventoryScan, job: InventoryJob) -> Find
         is_imperial=settings.is_imperial,
     )
     tags = {name: f"{value:g}" for name, value in {"level": settings.level, **model.stated}.items()}
-    sums, overviews = make_maps(mapper, scan.boxes, run.stage, tags, run.resources)
+    sums, overviews = make_maps(mapper, scan.boxes, scan.checkpoints, run.stage, tags, run.resources)
     if not sums.forest_m2[-1]:
         raise InputError(
             "No scanned forest is left to report on. Check --stands, --mask and --forest, and their CRS."

@@ -16,7 +16,7 @@ from silvarum.area.tree_metrics import TREE_BASAL_AREA, tree_metrics, tree_sums
 from silvarum.engine.features import Features
 from silvarum.engine.job import result_path
 from silvarum.engine.lattice import Chunk
-from silvarum.engine.store import write_arrays
+from silvarum.engine.store import Arrays, is_whole, write_arrays
 from silvarum.estimation.plot_table import CONFIDENCE, MOVED, SHIFT, PlotTable
 from silvarum.estimation.tree_models import TREE_DBH, PlotTrees, TreeModels
 from silvarum.estimation.yields import Yields
@@ -77,7 +77,7 @@ class TreeTable:
         yields: Yields,
         level: float,
         run: SurveyRun,
-        scratch: Path,
+        folder: Path,
         *,
         species_from_elsewhere: bool,
     ) -> TreeTable:
@@ -86,10 +86,10 @@ class TreeTable:
         blocks = list(detected.stored.chunks)
         is_foreign = species_from_elsewhere and _is_other_forest(detected, models)
         yields = yields.for_species(models.species_names or [""]).with_log_table()
-        job = _TreePredictor(detected, models, yields, level, scratch, is_foreign)
+        job = _TreePredictor(detected, models, yields, level, folder, is_foreign)
         names = run.resources.map(job, blocks, label="Describing trees", bytes_each=_BLOCK_BYTES)
         chunks = {block: [name] for block, name in zip(blocks, names, strict=True)}
-        return cls(Detected(replace(detected.stored, folder=scratch, chunks=chunks)), models)
+        return cls(Detected(replace(detected.stored, folder=folder, chunks=chunks)), models)
 
     def write(self, run: SurveyRun, is_imperial: bool) -> Path:
         stored = self.trees.stored
@@ -155,6 +155,13 @@ class _TreePredictor:
 
     def __call__(self, block: int) -> str:
         """Store a block's trees again, with their predictions. Returns the name of the chunk."""
+        path = result_path(self.folder, self.detected.stored.key, Chunk(block).name)
+        if not is_whole(path):  # unless a stopped run did
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_arrays(self._predicted(block), path)
+        return path.name
+
+    def _predicted(self, block: int) -> Arrays:
         arrays = self.detected.arrays(block)
         trees = self.models.predict(self.detected.in_block(block), self.level)
         trees = trees.iloc[np.searchsorted(trees["tree_id"], arrays["tree_id"])].reset_index(drop=True)
@@ -172,7 +179,4 @@ class _TreePredictor:
             for name, column in predicted.items()
         }
         columns = {name: each.astype(str) if each.dtype == object else each for name, each in columns.items()}
-        path = result_path(self.folder, self.detected.stored.key, Chunk(block).name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_arrays({name: arrays[name] for name in (*CrownProduct.columns, *OUTLINES)} | columns, path)
-        return path.name
+        return {name: arrays[name] for name in (*CrownProduct.columns, *OUTLINES)} | columns
