@@ -25,6 +25,10 @@ _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status: 2 for bad input, 130 if interrupted."""
+    if list(arguments) in (["--describe"], ["--driven"]):  # for the QGIS plugin
+        from silvarum.cli.driven import answer
+
+        return answer(arguments[0], run)
     from cyclopts import CycloptsError
 
     try:

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +16,9 @@ from silvarum.outputs.identity import PathLike, protect_inputs
 
 PARTIAL = ".silvarum-partial-"
 STYLE_MARK = " Made by Silvarum, which replaces this style only while it has this comment. "
+
+# Each is told the files that are about to be written or removed, so that a GIS can close them first.
+before_publishing: list[Callable[[list[Path]], None]] = []
 
 
 @contextmanager
@@ -86,6 +89,8 @@ def publish(stage: Path, folder: Path, stale: Sequence[str] = ()) -> None:
     names = [name for name in files_in(stage) if not _is_users_style(folder / name)]
     if folders := [name for name in names if (folder / name).is_dir()]:
         raise InputError(f"The output {folder / folders[0]} is a folder. Move it, or choose another output.")
+    for listener in before_publishing:
+        listener([folder / name for name in (*names, *stale)])
     styles = [style_of(folder / name) for name in stale if name.endswith((".tif", ".vrt", ".gpkg"))]
     # GDAL and SQLite would read an old side file as part of the new result.
     ends = ("", ".aux.xml", ".ovr", "-wal", "-shm")
