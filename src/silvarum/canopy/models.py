@@ -13,7 +13,7 @@ from silvarum.errors import InputError, require_range
 from silvarum.geo.cells import cell_numbers, highest_by_cell, top_point_by_cell
 from silvarum.geo.grid import Grid
 from silvarum.geo.tin import Tin
-from silvarum.kernels import kernel
+from silvarum.kernels import kernel, lean_kernel
 from silvarum.points.cloud import Cloud
 
 
@@ -162,20 +162,48 @@ def _shrink_holes(heights: np.ndarray, filled: np.ndarray) -> np.ndarray:
 
 @kernel
 def _raise_pits(heights: np.ndarray, depth: float, raised: np.ndarray) -> np.ndarray:
+    """Raise each cell that is more than `depth` under the median of the nine around it to that median."""
+    columns = heights.shape[1]
+    low, middle, high, total = np.empty(columns), np.empty(columns), np.empty(columns), np.empty(columns)
     for row in range(1, heights.shape[0] - 1):
-        for column in range(1, heights.shape[1] - 1):
-            around = heights[row - 1 : row + 2, column - 1 : column + 2]
-            floor, known, above = heights[row, column] + depth, 0, 0
-            for near in range(9):
-                known += not math.isnan(around[near // 3, near % 3])
-                above += around[near // 3, near % 3] > floor
-            if 2 * above <= known:
-                continue
-            # The median: the highest value that more than half of the cells reach.
-            for near in range(9):
-                value, reaching = around[near // 3, near % 3], 0
-                for other in range(9):
-                    reaching += around[other // 3, other % 3] >= value
-                if 2 * reaching > known:
-                    raised[row, column] = max(raised[row, column], value)
+        north, own, south, result = heights[row - 1], heights[row], heights[row + 1], raised[row]
+        # With each column of three sorted, the median needs no branch, so many are found at once.
+        for column in range(columns):
+            first, second, third = north[column], own[column], south[column]
+            low[column] = min(first, second, third)
+            middle[column] = _median_of_three(first, second, third)
+            high[column] = max(first, second, third)
+            total[column] = first + second + third
+        for west in range(columns - 2):
+            median = _median_of_three(
+                max(low[west], low[west + 1], low[west + 2]),
+                _median_of_three(middle[west], middle[west + 1], middle[west + 2]),
+                min(high[west], high[west + 1], high[west + 2]),
+            )
+            result[west + 1] = median if median > own[west + 1] + depth else own[west + 1]
+        for west in range(columns - 2):
+            if math.isnan(total[west] + total[west + 1] + total[west + 2]) and not math.isnan(own[west + 1]):
+                median = _median_of_known(heights, row, west + 1)
+                result[west + 1] = median if median > own[west + 1] + depth else own[west + 1]
     return raised
+
+
+@lean_kernel
+def _median_of_three(first: float, second: float, third: float) -> float:
+    return max(min(first, second), min(max(first, second), third))
+
+
+@lean_kernel
+def _median_of_known(heights: np.ndarray, row: int, column: int) -> float:
+    """Of nine cells, the highest value that more than half of those with a value reach."""
+    median = -np.inf
+    for near in range(9):
+        value = heights[row - 1 + near // 3, column - 1 + near % 3]
+        reaching = known = 0
+        for other in range(9):
+            compared = heights[row - 1 + other // 3, column - 1 + other % 3]
+            known += not math.isnan(compared)
+            reaching += compared >= value
+        if 2 * reaching > known:
+            median = max(median, value)
+    return median
