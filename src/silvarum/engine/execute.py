@@ -20,10 +20,9 @@ class _Active:
     node: Node
     waiting_for: int
     dependents: list[_Active] = field(default_factory=list)
-    tasks: list[Task] | None = None  # not yet handed out; None until the node's turn comes
+    tasks: list[tuple[int, Task]] | None = None  # numbered, and not yet handed out; None until its turn
     share: float = 0.0  # of the whole work, for each task
     running: int = 0
-    results: list[Any] = field(default_factory=list)
 
 
 class Execution:
@@ -34,18 +33,18 @@ class Execution:
         self._next_release = next(self._releases, None)
         self._window: dict[tuple[int, int], _Active] = {}  # unfinished nodes, in the plan's order
         self._ready: list[Node] = []
-        self._running: dict[Future[Any], _Active] = {}
+        self._running: dict[Future[Any], tuple[_Active, int]] = {}
 
     def run(self) -> None:
         while self._admit():
             self._release()
             self._hand_out()
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:
-                active = self._running.pop(future)
-                active.results.append(future.result())
+                active, number = self._running.pop(future)
+                self._front.results(active.node)[number] = future.result()
                 active.running -= 1
-                self._advance(active.share)
                 self._finish_if_done(active)
+                self._advance(active.share)
 
     def _admit(self) -> bool:
         for node in islice(self._nodes, _NODES_PER_WORKER * self._at_once - len(self._window)):
@@ -68,10 +67,14 @@ class Execution:
             node = self._ready[0]
             active = self._window[node.phase, node.place]
             if active.tasks is None:
-                active.tasks = self._front.tasks(node)[::-1]
+                done = self._front.results(node)
+                active.tasks = [pair for pair in enumerate(self._front.tasks(node)) if pair[0] not in done][
+                    ::-1
+                ]
                 active.share = self._front.share(node) / max(len(active.tasks), 1)
             if active.tasks:
-                self._running[self._pool.submit(active.tasks.pop())] = active
+                number, task = active.tasks.pop()
+                self._running[self._pool.submit(task)] = active, number
                 active.running += 1
             if not active.tasks:
                 heapq.heappop(self._ready)
@@ -80,7 +83,7 @@ class Execution:
     def _finish_if_done(self, active: _Active) -> None:
         if active.tasks or active.running:
             return
-        self._front.finish(active.node, active.results)
+        self._front.finish(active.node)
         del self._window[active.node.phase, active.node.place]
         for dependent in active.dependents:
             dependent.waiting_for -= 1

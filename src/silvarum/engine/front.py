@@ -15,7 +15,7 @@ from silvarum.engine.budget import Budget
 from silvarum.engine.decode import Decode, Decoded, Piece
 from silvarum.engine.job import ChunkTask, Done, Job, Product
 from silvarum.engine.lattice import AROUND, BINS, bins_of, chunks_of
-from silvarum.engine.plan import ASSEMBLE, DECODE, Node, Plan
+from silvarum.engine.plan import ASSEMBLE, DECODE, Begun, Node, Plan
 from silvarum.engine.record import Finished, Record
 from silvarum.engine.store import Store
 from silvarum.geo.grid import Bounds, common, enclosing, padded, scaled
@@ -34,11 +34,26 @@ class Influence:
 
 
 @dataclass
-class _Held:
+class HeldBlock:
     """A block in the store."""
 
     split: int
     influences: dict[int, Influence] = field(default_factory=dict)  # of the phases that have run
+
+
+@dataclass
+class FrontState:
+    """All that the client knows of the work in the store."""
+
+    decoded_files: set[int] = field(default_factory=set)
+    raw_files: set[int] = field(default_factory=set)
+    pieces: dict[int, list[Piece]] = field(default_factory=lambda: defaultdict(list))  # by block
+    held: dict[int, HeldBlock] = field(default_factory=dict)
+    # Of the nodes that are part done, by phase and place: each finished task's result, by its number.
+    results: dict[tuple[int, int], dict[int, Any]] = field(default_factory=lambda: defaultdict(dict))
+
+    def begun(self) -> Begun:
+        return Begun(self.decoded_files, {block: len(held.influences) for block, held in self.held.items()})
 
 
 @dataclass
@@ -49,13 +64,19 @@ class Front:
     store: Store
     record: Record
     wanted: Callable[[int], Mapping[str, Product]]  # a block's unfinished products, by key
-    pieces: dict[int, list[Piece]] = field(default_factory=lambda: defaultdict(list))
-    raw_files: set[int] = field(default_factory=set)
-    held: dict[int, _Held] = field(default_factory=dict)
+    state: FrontState = field(default_factory=FrontState)
+    unfinished: int = field(init=False)  # blocks
+
+    def __post_init__(self) -> None:
+        self.unfinished = self.plan.counts[self.plan.last_phase]
 
     @cached_property
     def _points(self) -> int:
         return self.plan.footprints.survey.count
+
+    @cached_property
+    def _stage_names(self) -> tuple[str, ...]:
+        return POINTS, *(stage.name for stage in self.job.stages)
 
     def needs(self, node: Node) -> list[tuple[int, int]]:
         """The phases and places of the nodes that must finish first."""
@@ -74,9 +95,9 @@ class Front:
             return self._decodes(node.place)
         if node.phase == ASSEMBLE:
             return self._assemblies(node.place)
-        around = {node.place + offset for offset in AROUND} & self.held.keys()
-        splits = {block: self.held[block].split for block in sorted(around)}
-        earlier = (POINTS, *(stage.name for stage in self.job.stages))[: node.phase - ASSEMBLE]
+        around = {node.place + offset for offset in AROUND} & self.state.held.keys()
+        splits = {block: self.state.held[block].split for block in sorted(around)}
+        earlier = self._stage_names[: node.phase - ASSEMBLE]
         frame = self.plan.footprints.survey.frame
         chunks = chunks_of(node.place, splits[node.place])
         tasks = [ChunkTask(self.store, frame, earlier, chunk, splits) for chunk in chunks]
@@ -86,23 +107,56 @@ class Front:
             partial(task.make_products, dict(self.wanted(node.place)), self.record.results) for task in tasks
         ]
 
-    def finish(self, node: Node, results: Sequence[Any]) -> None:
+    def results(self, node: Node) -> dict[int, Any]:
+        """Those of a node's tasks that have finished, by number; the caller adds to them."""
+        return self.state.results[node.phase, node.place]
+
+    def finish(self, node: Node) -> None:
+        results = [result for _, result in sorted(self.state.results.pop((node.phase, node.place)).items())]
         if node.phase == DECODE:
             self._decoded(node.place, results)
         elif node.phase == ASSEMBLE:
-            for piece in self.pieces.pop(node.place, []):
+            for piece in self.state.pieces.pop(node.place, []):
                 self.store.drop(piece.key)
-            self.held[node.place].influences[ASSEMBLE] = Influence(bins_of(node.place).bounds, 0)
+            self.state.held[node.place].influences[ASSEMBLE] = Influence(bins_of(node.place).bounds, 0)
         else:
-            influence = self.held[node.place].influences[node.phase] = self._influence(node, results)
+            influence = self.state.held[node.place].influences[node.phase] = self._influence(node, results)
             if node.phase == self.plan.last_phase:
                 self._finished(node.place, results, influence.bounds)
 
     def release(self, block: int) -> None:
-        held = self.held.pop(block)
-        for stage in [POINTS, *(stage.name for stage in self.job.stages)][: len(held.influences)]:
-            for chunk in chunks_of(block, held.split):
-                self.store.drop(f"{stage}-{chunk.name}")
+        for key in self._keys_of(block):
+            self.store.drop(key)
+        del self.state.held[block]
+
+    def trim(self) -> None:
+        """Let go of what a checkpoint holds for blocks that were finished after it."""
+        state, plan, before = self.state, self.plan, set(self.keys())
+        for phase, place in [node for node in state.results if not plan.has(*node)]:
+            del state.results[phase, place]
+        for block in [block for block in state.pieces if not plan.has(ASSEMBLE, block)]:
+            del state.pieces[block]
+        for block in [block for block in state.held if not plan.reads(block)]:
+            del state.held[block]
+        for key in before.difference(self.keys()):
+            self.store.drop(key)
+
+    def keys(self) -> list[str]:
+        """Of the entries that finished tasks have left in the store, and that are still needed."""
+        keys = [piece.key for pieces in self.state.pieces.values() for piece in pieces]
+        keys += [key for block in self.state.held for key in self._keys_of(block)]
+        for (phase, place), results in self.state.results.items():
+            if phase == DECODE:
+                keys += [piece.key for result in results.values() for piece in result.pieces]
+            elif phase < self.plan.last_phase:
+                chunks = list(chunks_of(place, self.state.held[place].split))
+                keys += [f"{self._stage_names[phase - ASSEMBLE]}-{chunks[number].name}" for number in results]
+        return keys
+
+    def _keys_of(self, block: int) -> list[str]:
+        held = self.state.held[block]
+        stages = self._stage_names[: len(held.influences)]
+        return [f"{stage}-{chunk.name}" for stage in stages for chunk in chunks_of(block, held.split)]
 
     def _decodes(self, number: int) -> list[Task]:
         footprints, clip = self.plan.footprints, self.job.clip
@@ -120,26 +174,27 @@ class Front:
         ]
 
     def _decoded(self, number: int, results: Sequence[Decoded]) -> None:
+        self.state.decoded_files.add(number)
         for result in results:
             for piece in result.pieces:
-                self.pieces[piece.block].append(piece)
+                self.state.pieces[piece.block].append(piece)
         footprints = self.plan.footprints
         bounds = footprints.bounds(number)
         classes = sum((result.classes for result in results), np.zeros(256, np.int64))
         if self.job.is_raw(
             self.job.roles.plain_counts(classes), bounds, len(footprints.files_meeting(bounds)) > 1
         ):
-            self.raw_files.add(number)
+            self.state.raw_files.add(number)
 
     def _assemblies(self, block: int) -> list[Task]:
-        pieces = sorted(self.pieces.get(block, []), key=lambda piece: (piece.file, piece.key))
+        pieces = sorted(self.state.pieces.get(block, []), key=lambda piece: (piece.file, piece.key))
         counts = [piece.counts.reshape(BINS, BINS) for piece in pieces]
         split = self.budget.split(sum(counts, np.zeros((BINS, BINS), np.int64)))
-        self.held[block] = _Held(split)
+        self.state.held[block] = HeldBlock(split)
         tasks: list[Task] = []
         for chunk in chunks_of(block, split):
             ours = [piece for piece, bins in zip(pieces, counts, strict=True) if bins[chunk.window].any()]
-            sources = tuple((piece.key, piece.file, piece.file in self.raw_files) for piece in ours)
+            sources = tuple((piece.key, piece.file, piece.file in self.state.raw_files) for piece in ours)
             moves = (self.plan.footprints.survey.files[piece.file].reprojection for piece in ours)
             crss = tuple(move.source.srs if move else "" for move in moves)
             tasks.append(Assemble(self.store, chunk, sources, self.job.roles, self.job.drop_repeats, crss))
@@ -149,10 +204,10 @@ class Front:
         """Buffers add up: what the tasks looked at, widened by what the stage before had looked at."""
         looked = enclosing([result.looked for result in results])
         boxes, radius = [looked], 0.0
-        for block in {node.place + offset for offset in AROUND} & self.held.keys():
+        for block in {node.place + offset for offset in AROUND} & self.state.held.keys():
             seen = common(looked, bins_of(block).bounds)
             if seen[0] < seen[2] and seen[1] < seen[3]:
-                earlier = self.held[block].influences[node.phase - 1]
+                earlier = self.state.held[block].influences[node.phase - 1]
                 boxes.append(common(padded(seen, earlier.radius), earlier.bounds))
                 radius = max(radius, earlier.radius)
         return Influence(enclosing(boxes), radius + max(result.radius for result in results))
@@ -167,3 +222,4 @@ class Front:
             for key, chunk in result.written:
                 finished[key].chunks.append(chunk)
         self.record.finish(block, finished)
+        self.unfinished -= 1

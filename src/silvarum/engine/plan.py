@@ -7,7 +7,7 @@ ones in the block and the eight around it. A step is all the work that finishing
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,13 @@ class Node(NamedTuple):
     place: int  # a file's number, or a block
 
 
+class Begun(NamedTuple):
+    """The work that a checkpoint holds."""
+
+    files: Collection[int] = ()  # that are decoded
+    phases: Mapping[int, int] = {}  # the last that each block has been through
+
+
 def blocks_near(footprints: Footprints, reach: float) -> np.ndarray:
     """The blocks within `reach` metres of any file, sorted."""
     return distinct(blocks_under(footprints.boxes + np.array([-1, -1, 1, 1]) * reach)[1])
@@ -32,7 +39,7 @@ def blocks_near(footprints: Footprints, reach: float) -> np.ndarray:
 
 class Plan:
     def __init__(
-        self, footprints: Footprints, blocks: np.ndarray, unfinished: np.ndarray, stages: int
+        self, footprints: Footprints, blocks: np.ndarray, unfinished: np.ndarray, stages: int, begun: Begun
     ) -> None:
         """Plan `stages` stages so that the last runs on the `unfinished` of `blocks`, both sorted."""
         self.footprints, self.blocks = footprints, blocks
@@ -43,16 +50,20 @@ class Plan:
         steps[self._positions(_sweep(unfinished))] = np.arange(len(unfinished))
         self._steps = {self.last_phase: steps}
         self.last_use = np.full(len(blocks), -1, np.int32)
+        reached = np.zeros_like(steps)
+        reached[self._positions(np.array(list(begun.phases), np.int64))] = list(begun.phases.values())
         for phase in range(self.last_phase - 1, DECODE, -1):
             earlier = np.full_like(steps, NEVER)
             for positions in neighbours:
                 reader = steps[positions]
                 np.minimum(earlier[:-1], reader, out=earlier[:-1])
                 np.maximum(self.last_use, np.where(reader == NEVER, -1, reader), out=self.last_use)
+            earlier[reached >= phase] = NEVER
             self._steps[phase] = steps = earlier
         self._pair_positions = self._positions(footprints.pair_blocks)
         self.file_steps = np.full(len(footprints.survey.files), NEVER, np.int32)
         np.minimum.at(self.file_steps, footprints.files[footprints.pair_boxes], steps[self._pair_positions])
+        self.file_steps[list(begun.files)] = NEVER
         self._steps = {DECODE: self.file_steps, **self._steps}
         self.counts = {phase: int(np.count_nonzero(steps != NEVER)) for phase, steps in self._steps.items()}
 
@@ -67,6 +78,13 @@ class Plan:
     def releases(self) -> Iterator[Node]:
         """Each block, with the step after which nothing reads it."""
         return _in_order(ASSEMBLE, np.where(self.last_use < 0, NEVER, self.last_use), self.blocks)
+
+    def has(self, phase: int, place: int) -> bool:
+        position = place if phase == DECODE else self._positions(np.array([place]))[0]
+        return bool(self._steps[phase][position] != NEVER)
+
+    def reads(self, block: int) -> bool:
+        return bool(self.last_use[self._positions(np.array([block]))[0]] >= 0)
 
     def needed(self, blocks: np.ndarray) -> np.ndarray:
         return blocks[self._steps[ASSEMBLE][self._positions(blocks)] != NEVER]

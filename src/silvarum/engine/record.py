@@ -9,7 +9,7 @@ import json
 import shutil
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from silvarum.outputs import clear_leftovers
 
 FORMAT_VERSION = 1
 FOLDER = ".silvarum"
+CHECKPOINT = "checkpoint.json"  # marks a scratch folder that is worth keeping
 _SCHEMA = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -45,8 +46,9 @@ class Finished:
 
 
 class Record:
-    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+    def __init__(self, folder: Path, database: sqlite3.Connection, is_resumable: bool) -> None:
         self.results, self.scratch = folder / "results", folder / "scratch"
+        self.is_resumable = is_resumable
         self._database = database
 
     def finished(self, product: str) -> Iterator[tuple[int, Finished]]:
@@ -54,6 +56,12 @@ class Record:
             "SELECT block, facts FROM finished WHERE product = ? ORDER BY block", [product]
         )
         return ((block, Finished(*json.loads(facts))) for block, facts in rows)
+
+    def count(self, product: str) -> int:
+        """Of its finished blocks."""
+        return self._database.execute(
+            "SELECT COUNT(*) FROM finished WHERE product = ?", [product]
+        ).fetchone()[0]
 
     def finish(self, block: int, products: dict[str, Finished]) -> None:
         rows = [(product, block, json.dumps(astuple(facts))) for product, facts in products.items()]
@@ -85,9 +93,18 @@ class Record:
                 "REPLACE INTO footprints VALUES (?, ?)", [file, json.dumps((boxes / unit).tolist())]
             )
 
+    def clear_scratch(self) -> None:
+        """Remove all of it but a checkpoint."""
+        for folder in self.scratch.glob("*"):
+            if not (folder / CHECKPOINT).exists():
+                shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            self.scratch.rmdir()
+
     def is_empty(self) -> bool:
         tables = ("finished", "written")
-        return not any(self._database.execute(f"SELECT 1 FROM {table}").fetchone() for table in tables)
+        has_rows = any(self._database.execute(f"SELECT 1 FROM {table}").fetchone() for table in tables)
+        return not has_rows and not any(self.scratch.glob(f"*/{CHECKPOINT}"))
 
 
 @contextmanager
@@ -97,11 +114,12 @@ def open_record(output: Path, resumable: bool = True) -> Iterator[Record]:
     place = folder / "run.sqlite" if resumable else ":memory:"  # which spares waits for the disk
     try:
         with taking(folder, output), closing(sqlite3.connect(place)) as database:
-            record = _prepared(folder, database)
+            record = _prepared(folder, database, resumable)
             try:
                 yield record
-            finally:
                 shutil.rmtree(record.scratch, ignore_errors=True)
+            finally:
+                record.clear_scratch()
                 empty = record.is_empty()
     except sqlite3.DatabaseError as error:
         raise InputError(
@@ -133,7 +151,7 @@ def taking(folder: Path, output: Path) -> Iterator[None]:
         yield
 
 
-def _prepared(folder: Path, database: sqlite3.Connection) -> Record:
+def _prepared(folder: Path, database: sqlite3.Connection, resumable: bool) -> Record:
     database.execute("PRAGMA locking_mode = EXCLUSIVE")  # lets the log work on network drives
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > FORMAT_VERSION:
@@ -141,7 +159,7 @@ def _prepared(folder: Path, database: sqlite3.Connection) -> Record:
             f"The run in {folder.parent} has format {version}, from a newer Silvarum. Upgrade to resume it."
         )
     database.executescript(_SCHEMA)
-    record = Record(folder, database)
-    shutil.rmtree(record.scratch, ignore_errors=True)
+    record = Record(folder, database, resumable)
+    record.clear_scratch()
     clear_leftovers(folder.parent)
     return record

@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from silvarum.engine.budget import STORED_BYTES_PER_POINT, Budget
+from silvarum.engine.checkpoint import Checkpoint, Checkpointer
 from silvarum.engine.decode import WrongBounds
 from silvarum.engine.execute import Execution
 from silvarum.engine.fingerprint import fingerprint
 from silvarum.engine.footprints import Footprints, doubtful, overflowing, scan
-from silvarum.engine.front import Front
+from silvarum.engine.front import Front, FrontState
 from silvarum.engine.job import Job, Product, result_path
 from silvarum.engine.lattice import bins_of, block_at, distinct
 from silvarum.engine.plan import NEVER, Plan, blocks_near
@@ -36,6 +37,7 @@ from silvarum.version import VERSION
 log = logging.getLogger(__name__)
 
 _WRONG_HEADERS_BEFORE_SCANNING_ALL = 3
+_FRONTS_ON_DISK = 5  # that checkpoints need room for: two of their own, the run's, and some to spare
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class Run:
         self._holes: dict[str, Bounds] = {}
         self._distrusted: set[int] = set()
         self._blocks = 0
+        self._identity = ""  # of all that the store's entries depend on
+        self._checkpoint: Checkpoint | None = None
 
     def complete(self) -> Outcome:
         reused = None
@@ -131,7 +135,13 @@ class Run:
         self._unfinished = {key: np.setdiff1d(wanted[key], self._valid[key], True) for key in wanted}
         self._blocks = len(distinct(np.concatenate(list(wanted.values()))))
         unfinished = distinct(np.concatenate(list(self._unfinished.values())))
-        return Plan(footprints, blocks, unfinished, len(job.stages) + 1)
+        files = [str(file.fingerprint) for file in survey.files]
+        stages = [stage.name for stage in job.stages]
+        self._identity = fingerprint([list(wanted), stages, job.area, self.budget, files, footprints.boxes])
+        is_sound = all(self.record.count(key) == len(valid) for key, valid in self._valid.items())
+        self._checkpoint = Checkpoint.find(self.record, self._identity, len(unfinished)) if is_sound else None
+        state = self._checkpoint.state if self._checkpoint else FrontState()
+        return Plan(footprints, blocks, unfinished, len(job.stages) + 1, state.begun())
 
     def held_bytes(self, plan: Plan) -> int:
         return plan.most_points_held() * (STORED_BYTES_PER_POINT + 8 * len(self.job.extra))
@@ -202,32 +212,58 @@ class Run:
             self.record.forget(key, outdated)
 
     def _execute(self, plan: Plan) -> None:
-        # A cluster's tasks may outlive a killed run, so each attempt has a folder of its own.
-        scratch = self.record.scratch / uuid.uuid4().hex
-        scratch.mkdir(parents=True)
+        if not plan.counts[plan.last_phase]:
+            return
+        scratch, resumed = self._scratch_folder(), self._checkpoint
         if cluster := self.resources.scheduler:
             cluster.require_shared(scratch)
         needed, free = self.scratch_bytes(plan), shutil.disk_usage(scratch).free
         if needed > free:
+            shutil.rmtree(scratch, ignore_errors=True)
             raise InputError(
                 f"The run needs about {needed / 1e9:.2f} GB of scratch space in {self.record.scratch}, which "
                 f"has {free / 1e9:.2f} GB free. Free some space, choose another output, or raise --memory."
             )
-
-        def wanted(block: int) -> dict[str, Product]:
-            return {
-                key: self._products[key] for key, blocks in self._unfinished.items() if _holds(blocks, block)
-            }
-
-        front = Front(
-            self.job, plan, self.budget, Store(scratch, self.budget.store_bytes), self.record, wanted
-        )
-        resources = replace(self.resources, workers=self.budget.workers)
+        store, state = Store(scratch, self.budget.store_bytes), resumed.state if resumed else FrontState()
+        front = Front(self.job, plan, self.budget, store, self.record, self._unfinished_in, state)
+        checkpointer = Checkpointer(front, self._identity, resumed)
+        front.trim()
+        if not self.record.is_resumable or free < _FRONTS_ON_DISK * self.held_bytes(plan):
+            checkpointer.stop()
         try:
-            with resources.executor() as pool, track("Measuring", 1) as advance:
+            self._work(front, checkpointer)
+        except (InputError, OSError, WrongBounds):  # the files must change, or the space is needed
+            shutil.rmtree(scratch, ignore_errors=True)
+            raise
+        shutil.rmtree(scratch, ignore_errors=True)
+
+    def _scratch_folder(self) -> Path:
+        if self._checkpoint:
+            self._checkpoint.clear_the_rest()
+            return self._checkpoint.folder
+        shutil.rmtree(self.record.scratch, ignore_errors=True)
+        # A cluster's tasks may outlive a killed run, so each job has a folder of its own.
+        scratch = self.record.scratch / uuid.uuid4().hex
+        scratch.mkdir(parents=True)
+        return scratch
+
+    def _work(self, front: Front, checkpointer: Checkpointer) -> None:
+        resources, progress = replace(self.resources, workers=self.budget.workers), 0.0
+
+        def advance(share: float) -> None:
+            nonlocal progress
+            progress += share
+            show(share)
+            checkpointer.offer(progress)
+
+        try:
+            with resources.executor() as pool, track("Measuring", 1) as show:
                 Execution(front, pool, 2 * resources.workers, advance).run()
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            checkpointer.stop()
+
+    def _unfinished_in(self, block: int) -> dict[str, Product]:
+        return {key: self._products[key] for key, blocks in self._unfinished.items() if _holds(blocks, block)}
 
     def _stored(self, key: str) -> Stored:
         chunks: dict[int, list[str]] = {}

@@ -7,6 +7,7 @@ import math
 import mmap
 import threading
 import uuid
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,6 +25,9 @@ class Store:
     def __init__(self, folder: Path, budget: int = 0) -> None:
         self.folder, self._spare = folder, budget
         self._held: dict[str, Arrays] = {}
+        self._pinned: set[str] = set()
+        self._unsaved: set[str] = set()  # pinned, and in memory alone
+        self._dropped: set[str] = set()  # while they were pinned
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -42,11 +46,43 @@ class Store:
 
     def drop(self, key: str) -> None:
         with self._lock:
+            if key in self._pinned:
+                self._dropped.add(key)
+                if key not in self._unsaved:
+                    self._free(key)
+                return
             if key in self._held:
-                self._spare += _size(self._held.pop(key))
+                self._free(key)
                 return
         with suppress(OSError):  # Windows keeps a file that is still mapped; the final clean-up takes it
             (self.folder / key).unlink()
+
+    def pin(self, keys: Iterable[str]) -> None:
+        """Keep entries for a checkpoint, even once they are dropped: in memory until `save`, then on disk."""
+        with self._lock:
+            new = set(keys) - self._pinned
+            self._pinned |= new
+            self._unsaved |= new & self._held.keys()
+
+    def save(self, key: str) -> None:
+        """Give a pinned entry a file, if it has none."""
+        if key in self._unsaved:
+            write_arrays(self._held[key], self.folder / key)
+            with self._lock:
+                self._unsaved.remove(key)
+                if key in self._dropped:
+                    self._free(key)
+
+    def unpin(self, keys: Set[str]) -> None:
+        with self._lock:
+            dropped = self._dropped & keys
+            for among in (self._pinned, self._unsaved, self._dropped):
+                among -= keys
+        for key in dropped:
+            self.drop(key)
+
+    def _free(self, key: str) -> None:
+        self._spare += _size(self._held.pop(key, {}))
 
 
 def write_arrays(arrays: Arrays, path: Path) -> None:
@@ -79,7 +115,7 @@ def map_arrays(path: Path) -> Arrays:
 
 
 def is_whole(path: Path) -> bool:
-    """False for a result that was deleted, or cut short by a power failure."""
+    """False for a file of arrays that was deleted, or cut short by a power failure."""
     try:
         map_arrays(path)
     except (OSError, ValueError):
