@@ -100,6 +100,51 @@ def test_a_dense_scans_scatter_is_ground_but_its_herbs_are_not():
     assert abs(height[ground].mean()) < 0.01
 
 
+@pytest.mark.parametrize(("density", "deviation"), [(5, 0.1), (30, 0.05), (30, 0.1), (300, 0.08)])
+def test_open_ground_lies_in_the_middle_of_a_wide_scatter(density, deviation):
+    random, x, y = scatter(30, density)
+    height = random.normal(0, deviation, len(x))
+    ground = classify(cloud_of(x, y, 0.03 * x + height))
+    assert ground.mean() > 0.85
+    assert abs(height[ground].mean()) < 0.25 * deviation
+
+
+@pytest.mark.parametrize("density", [8, 100])
+@pytest.mark.parametrize("plants", ["grass", "herbs", "sward"])
+def test_low_plants_are_not_taken_for_scatter(plants, density):
+    random, x, y = scatter(30, density)
+    tops = {
+        "grass": random.uniform(0, 0.4, len(x)),
+        "herbs": random.exponential(0.25, len(x)),
+        "sward": random.normal(0.3, 0.07, len(x)),
+    }
+    height = np.where(random.random(len(x)) < 0.5, tops[plants], 0) + random.normal(0, 0.02, len(x))
+    assert classify(cloud_of(x, y, height))[height > 0.2].mean() < 0.03
+
+
+def test_scatter_is_kept_between_shrubs():
+    random, x, y = scatter(30, 40)
+    shrubs = (x % 5 < 2) & (y % 5 < 2) & (random.random(len(x)) < 0.7)
+    height = np.where(shrubs, random.uniform(0.5, 1.5, len(x)), random.normal(0, 0.08, len(x)))
+    ground = classify(cloud_of(x, y, height))
+    assert ground[~shrubs].mean() > 0.85
+    assert not ground[shrubs].any()
+
+
+def test_a_square_of_scatter_is_judged_by_itself_and_in_any_order():
+    random, x, y = scatter(37, 8)
+    cloud = cloud_of(x + 3, y + 4, random.normal(0, 0.06 + 0.002 * x))
+    surface = GROUND_FILTERS["default"].fit(cloud)
+    part = random.permutation(np.flatnonzero((cloud.x >= EAST + 20) & (cloud.y <= NORTH + 30)))
+    assert (surface.is_ground(cloud.take(part)) == surface.is_ground(cloud)[part]).all()
+
+
+def test_removes_a_low_platform():
+    random, x, y = scatter(80, 2)
+    deck = (np.abs(x - 40) < 12) & (np.abs(y - 40) < 12)
+    assert not classify(cloud_of(x, y, 1.7 * deck + random.normal(0, 0.02, len(x))))[deck].any()
+
+
 def test_sparse_ground_under_an_even_canopy_is_not_taken_for_outliers():
     random, x, y = scatter(80, 5)
     hits = random.random(len(x)) < 0.005

@@ -18,17 +18,15 @@ from silvarum.terrain.floor import Floor, on_floor, patches
 from silvarum.terrain.morphology import objects_by_opening
 from silvarum.terrain.neighbours import Neighbours
 from silvarum.terrain.pits import find_pits, find_swarms, low_points
+from silvarum.terrain.scatter import NO_RISE, in_thin_sheet, sheet_tops
 
 _REACH = 3.0  # metres from its point, beyond which a plane says nothing
-_CROWDED = 20  # ground points in a square metre, from which its lowest lies well under their middle
-_THICKEST = 200  # millimetres of ground that a scanner's scatter can explain
 _SLACK_BELOW = 0.5  # metres; what is a little under the ground cannot be a plant
-_NO_RISE = np.int16(_THICKEST + 1)
 
 
 @dataclass(frozen=True, eq=False)
 class _Facets:
-    """Each cell's nearest ground point, and a row for each: x, y, z, two slopes and a tolerance."""
+    """Each cell's nearest ground point, and a row for each: x, y, z, two slopes, tolerance and roughness."""
 
     grid: Grid
     owners: np.ndarray
@@ -37,40 +35,32 @@ class _Facets:
 
 @dataclass(frozen=True)
 class GroundSurface:
-    """The terrain that a filter found."""
+    """The terrain that a filter found. `scatter` is the filter's."""
 
     patches: tuple[_Facets, ...]
+    scatter: float
 
     def is_ground(self, cloud: Cloud) -> np.ndarray:
-        """Flag the points on the plane of the nearest ground point. Give whole square metres of them."""
+        """Flag the points on the plane of the nearest ground point. Give whole 10 m squares of them."""
         flags = np.zeros(len(cloud), bool)
         for facets in self.patches:
             cells = cell_numbers(facets.grid, cloud.x, cloud.y)
-            rises = np.full(len(cloud), _NO_RISE)
+            rises = np.full(len(cloud), NO_RISE, np.int16)
             _flag_on_planes(cloud.x, cloud.y, cloud.z, cells, facets.owners, facets.planes, flags, rises)
-            flags[_scatter(cells, rises)] = True
+            flags[in_thin_sheet(cells, rises)] = True
+            if self.scatter:
+                roughness = 1000 * facets.planes[facets.owners, 6]
+                tops = sheet_tops(facets.grid, cells, rises, roughness, round(1000 * self.scatter))
+                flags |= rises <= tops.take(cells)
         return flags
-
-
-def _scatter(cells: np.ndarray, rises: np.ndarray) -> np.ndarray:
-    """The positions of the points in a dense scan's sheet of ground, whose underside the planes follow.
-
-    Scatter is symmetric, so a cell's sheet reaches twice its mean rise. Herbs, which thin out upwards or
-    are even, do not thicken it.
-    """
-    points = np.flatnonzero(rises <= _THICKEST)
-    points = points[np.bincount(cells[points])[cells[points]] >= _CROWDED]
-    cells, rises = cells[points], rises[points]
-    inside = rises <= _THICKEST // 2
-    for _ in range(3):
-        means = np.bincount(cells, rises * inside) / np.bincount(cells, inside).clip(1)
-        inside |= rises <= 2 * means[cells]
-    return points[inside]
 
 
 @dataclass(frozen=True)
 class GroundFilter(ABC):
     """A way to find ground. `buffer` is how many metres of its surroundings a block needs.
+
+    `scatter` is the thickest sheet of points, in metres, that is all ground if it has the shape of a
+    scanner's scatter.
 
     >>> x, y = np.mgrid[:20.0, :20].reshape(2, -1)
     >>> cloud = Cloud({"x": x, "y": y, "z": 0.1 * x + 5 * (np.hypot(x - 9, y - 9) < 1.5)})
@@ -80,6 +70,10 @@ class GroundFilter(ABC):
     """
 
     buffer: float = field(default=40.0, kw_only=True)
+    scatter: float = field(default=0.6, kw_only=True)
+
+    def __post_init__(self) -> None:
+        require_range(self, buffer=(0, 100), scatter=(0, 2))
 
     def candidates(self, cloud: Cloud) -> np.ndarray:
         """Flag all that `fit` needs: the lowest points of each square metre."""
@@ -87,7 +81,8 @@ class GroundFilter(ABC):
 
     def fit(self, candidates: Cloud) -> GroundSurface:
         """Find the terrain. The order of the points does not matter."""
-        return GroundSurface(tuple(self._fit_patch(Floor.of(patch)) for patch in patches(candidates)))
+        facets = tuple(self._fit_patch(Floor.of(patch)) for patch in patches(candidates))
+        return GroundSurface(facets, self.scatter)
 
     def _fit_patch(self, floor: Floor) -> _Facets:
         low = low_points(floor)
@@ -98,7 +93,7 @@ class GroundFilter(ABC):
         points = np.flatnonzero(ground)
         neighbours = Neighbours.among(floor, ground)
         planes = neighbours.planes(points, ground, regrowth.ON_ONE_SLOPE)
-        table = np.empty((len(floor), 6))
+        table = np.zeros((len(floor), 7))
         table[points] = np.column_stack(
             [
                 floor.grid.west + floor.x[points],
@@ -107,6 +102,7 @@ class GroundFilter(ABC):
                 planes.slope_x,
                 -planes.slope_y,
                 self._tolerance(planes.steepness, floor.sparseness[points]),
+                planes.roughness,
             ]
         )
         return _Facets(floor.grid, neighbours.owners.ravel(), table)
@@ -117,7 +113,7 @@ class GroundFilter(ABC):
 
     def _tolerance(self, steepness: np.ndarray, sparseness: np.ndarray) -> np.ndarray:
         """Metres above a plane that are still ground: few in a dense scan, to keep out the herbs."""
-        return 0.1 + sparseness * (0.2 + 0.3 * steepness)
+        return 0.1 + sparseness * (0.2 + 0.6 * steepness)
 
 
 @dataclass(frozen=True)
@@ -128,7 +124,8 @@ class _Opening(GroundFilter):
     radius: int = 18
 
     def __post_init__(self) -> None:
-        require_range(self, slope=(0, 5), radius=(1, 100), buffer=(0, 100))
+        super().__post_init__()
+        require_range(self, slope=(0, 5), radius=(1, 100))
 
     def _choose(self, floor: Floor, sound: np.ndarray, low: np.ndarray, neighbours: Neighbours) -> np.ndarray:
         return sound & ~objects_by_opening(floor, sound, self.slope * np.arange(1, self.radius + 1))
@@ -147,6 +144,7 @@ class Smrf(_Opening):
 
     threshold: float = 0.5
     scalar: float = 1.25
+    scatter: float = field(default=0.0, kw_only=True)  # the paper has only its threshold
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -214,4 +212,4 @@ def _flag_on_planes(
             rise = z[point] - planes[owner, 2] - dx * planes[owner, 3] - dy * planes[owner, 4]
             near = (dx * dx + dy * dy <= _REACH**2) & (rise >= -tolerance - _SLACK_BELOW)
             flags[point] = near & (rise <= tolerance)
-            rises[point] = np.rint(min(max(rise * 1000, 0), _NO_RISE)) if near else _NO_RISE
+            rises[point] = np.rint(min(max(rise * 1000, 1 - NO_RISE), NO_RISE)) if near else NO_RISE

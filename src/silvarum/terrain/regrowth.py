@@ -8,8 +8,9 @@ from silvarum.terrain.floor import Floor
 from silvarum.terrain.neighbours import Neighbours, RiseLimit
 
 ON_ONE_SLOPE = RiseLimit(0.3, 1.2)  # neighbours further apart in elevation are on two sides of a wall
-_CONTINUES = RiseLimit(0.1, 0.05)
-_ROOF_WALL = RiseLimit(1.5, 0.5)
+_CONTINUES = RiseLimit(0.05, 0.05)
+# The low wall finds platforms and decks. Alone, it would cut a pitched roof into strips and miss it.
+_WALLS = (RiseLimit(1.5, 0.5), RiseLimit(0.75, 0.3))
 _ROUNDS = 8
 
 
@@ -39,8 +40,11 @@ def regrow(low: Neighbours, ground: np.ndarray, among: np.ndarray, lenient: np.n
 
 def roofs(ground: Neighbours) -> np.ndarray:
     """Flag the surfaces that end in a wall downwards along most of their border, however wide they are."""
-    segments = ground.segments(_ROOF_WALL, _ROOF_WALL)
-    return (segments.above > 0.6 * segments.border).take(segments.labels)
+    walled = []
+    for wall in _WALLS:
+        segments = ground.segments(wall, wall)
+        walled.append((segments.above > 0.6 * segments.border).take(segments.labels))
+    return np.logical_or.reduce(walled)
 
 
 def without_spikes(neighbours: Neighbours, ground: np.ndarray, lenient: np.ndarray) -> np.ndarray:
@@ -50,6 +54,6 @@ def without_spikes(neighbours: Neighbours, ground: np.ndarray, lenient: np.ndarr
         points = np.flatnonzero(ground)
         planes = neighbours.planes(points, ground)
         spikes = planes.excess > 0.05 + planes.roughness + 0.5 * lenient[points]
-        holes = -planes.excess > 1.0 + planes.roughness
+        holes = -planes.excess > 1.0 + planes.roughness + 2 * planes.steepness  # the foot of a cliff is none
         ground[points[spikes | holes]] = False
     return ground

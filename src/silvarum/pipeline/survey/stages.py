@@ -21,6 +21,7 @@ from silvarum.terrain.floor import CELL
 from silvarum.terrain.ground import GroundFilter
 from silvarum.terrain.noise import NoiseFilter
 from silvarum.terrain.raster_terrain import RasterTerrain
+from silvarum.terrain.scatter import SQUARE
 from silvarum.terrain.sunken import find_sunken
 from silvarum.terrain.surface import BinnedGround, GroundTin
 
@@ -83,7 +84,7 @@ class Classify:
             around = padded(bins_of(view.chunk.block).bounds, self.ground.buffer)
             surface = self.ground.fit(view.points(around, _XYZ, where="candidate"))
             found = np.zeros(len(kept), bool)
-            found[kept] = surface.is_ground(view.buffered(CELL, _XYZ))[: np.count_nonzero(kept)]
+            found[kept] = surface.is_ground(view.buffered(SQUARE, _XYZ))[: np.count_nonzero(kept)]
             others = np.where(classes > GROUND, classes, UNCLASSIFIED)
             entry["classification"] = classes = np.where(
                 judged, np.where(found, GROUND, others), classes
