@@ -47,13 +47,14 @@ def made_up():
             "level": 0.95,
             "covariates": [],
             "field": {"plots": 12, "status": {"ok": 12}},
-            "cross_validation": {name: {"n": 12, "r2": 0.9, "near_plot_pairs": 3}},
+            "cross_validation": {name: {"n": 12, "r2": 0.9, "rmse": 1.0, "near_plot_pairs": 3}},
             "stands": len(names),
             "overall": stands[list(figures)].mean().to_dict(),
         }
         grid = Grid.covering(tuple(stands.total_bounds), 10)
         noise = np.random.default_rng(0).uniform(0, 40, grid.shape)
-        modelled = Modelled([BASAL_AREA], plots, accuracy, pd.DataFrame({"screen": ["date"]}))
+        screens = pd.DataFrame({"screen": ["position"], "rule": ["at most 3.57 m"]})
+        modelled = Modelled([BASAL_AREA], plots, accuracy, screens)
         return Contents(summary, stands, {"canopy": noise, "basal_area": noise}, grid, modelled, "metric")
 
     return make
@@ -66,18 +67,22 @@ def in_browser(tmp_path):
     if program is None:
         pytest.skip("needs chromium on PATH")
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update", "--window-size=1200,900"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--window-size=1300,1000"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
 
-    def run(page, script):
+    def run(page, script, width=1200):
         watch = """<head><script>const faults = []; window.alert = () => faults.push("alert");
             window.onerror = (message) => faults.push(message);
             addEventListener("securitypolicyviolation", (event) => faults.push(event.blockedURI));</script>"""
         probe = f"""<script>onload = () => {{ let value; try {{ value = (() => {{ {script} }})(); }}
             catch (error) {{ faults.push(error.stack); }}
-            setTimeout(() => (document.title = JSON.stringify({{ value, faults }})), 100); }};</script>"""
+            setTimeout(() => (top.document.title = JSON.stringify({{ value, faults }})), 100); }};</script>"""
         copy = tmp_path / "probed.html"
-        copy.write_text(page.read_text("utf-8").replace("<head>", watch, 1) + probe, "utf-8")
+        probed = html.escape(page.read_text("utf-8").replace("<head>", watch, 1) + probe)
+        frame = (
+            f'<iframe width="{width}" height="850" srcdoc="{probed}">'  # no window is as narrow as a phone
+        )
+        copy.write_text(f'<meta charset="utf-8"><title></title>{frame}</iframe>', "utf-8")
         command = [program, *flags, f"--user-data-dir={tmp_path / 'profile'}", "--virtual-time-budget=2000"]
         shown = subprocess.run(
             [*command, "--dump-dom", copy.as_uri()], capture_output=True, encoding="utf-8", timeout=180

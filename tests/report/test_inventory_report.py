@@ -21,7 +21,7 @@ from silvarum.report.inventory.sections import inventory_page
 NAMES = ["<script>alert(1)</script>", "=1+1", '"><img src=x onerror=alert(1)>', "<!--", "Åsen\n2"]
 USE_THE_PAGE = """
 const texts = (selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent.trim());
-const seen = { names: texts("#map .name").sort(), layers: texts("#layer option") };
+const seen = { layers: texts("#layer option") };
 const table = document.querySelector(".stands.open table");
 const visible = () => [...table.tBodies[0].rows].filter((row) => row.offsetHeight);
 const shown = () => visible().map((row) => row.cells[0].textContent);
@@ -52,6 +52,9 @@ find.value = "=1";
 find.dispatchEvent(new Event("input"));
 seen.found = shown();
 table.tBodies[0].rows[0].click();
+seen.sheet = texts("#sheet[open] h2");
+document.getElementById("locate").click();
+seen.names = texts("#map .name");
 seen.zoomed = standMap.map.getZoom() > zoom;
 return seen;
 """
@@ -65,7 +68,7 @@ def written(contents, folder):
 def test_the_page_works_in_a_browser_and_names_stay_text(made_up, in_browser, tmp_path):
     names = [*NAMES, *(f"S{number}" for number in range(25))]
     seen = in_browser(written(replace(made_up(names), shows_plots=True), tmp_path), USE_THE_PAGE)
-    assert seen["names"] == sorted(names) and seen["first"] == names[:25] and seen["all"] == 30
+    assert seen["first"] == names[:25] and seen["all"] == 30
     assert seen["layers"][:2] == ["Mean canopy height", "Basal area"]
     assert seen["sorted"] == sorted((10 + 10 * (number % 12) for number in range(30)), reverse=True)
     light, dark = (sum(bytes.fromhex(colour[1:])) for colour in seen["colours"])
@@ -73,7 +76,8 @@ def test_the_page_works_in_a_browser_and_names_stay_text(made_up, in_browser, tm
     assert seen["popups"][0].startswith(f"Stand {NAMES[0]}") and "10.0 8.0–13.0" in seen["popups"][0]
     assert seen["popups"][1].startswith(f"Stand {NAMES[2]}") and "30.0 28.0–33.0" in seen["popups"][1]
     assert seen["plot"].startswith(f"Plot {NAMES[0]}")
-    assert seen["found"] == ["=1+1"] and seen["zoomed"]
+    assert seen["found"] == ["=1+1"] and seen["zoomed"] and seen["sheet"] == ["Stand =1+1"]
+    assert {"=1+1", "<script>…/script>"} <= set(seen["names"])
 
 
 def test_names_stay_text_in_the_stand_files(made_up, tmp_path):
@@ -94,7 +98,8 @@ def test_skipped_files_are_named_without_their_folders(made_up, tmp_path):
 def test_imperial_figures(made_up, tmp_path):
     page = written(replace(made_up(["A"]), units="imperial"), tmp_path).read_text("utf-8")
     assert "<td>43.6 <small>34.8–56.6</small>" in page and "m²" not in page  # 1 m²/ha is 4.356 ft²/ac
-    assert "every 32.8 ft cell" in page and not re.search(r"\d m (cell|square|apart)", page)
+    assert "every 32.8 ft cell" in page and "at most 11.7 ft" in page
+    assert not re.search(r"\d c?m\b", page.partition("<footer>")[0])
 
 
 def with_summary(contents, overall=(), **more):
@@ -123,7 +128,7 @@ def test_products_of_overlapping_stands_add_up_to_the_overall_volume(made_up, tm
     }
     contents = with_summary(replace(made_up(["A", "B"]), tables=tables), {"volume_total_m3": 600})
     page = written(contents, tmp_path).read_text("utf-8")
-    assert re.findall(r"(?:saw|pulp)</td>\s*<td[^>]*>(\d+)", page) == ["450", "150"]
+    assert re.findall(r"(?:saw|pulp)<td>(\d+)", page) == ["450", "150"]
 
 
 def test_species_codes_keep_their_capitals(made_up, tmp_path):
@@ -158,7 +163,8 @@ def test_terrain_is_lit_from_the_north_west_and_holes_are_clear(made_up, tmp_pat
     write_raster(Raster(hill, Grid(500_000, 6_700_000, 1, 1, 100, 100), None, ["z"]), tmp_path / "dtm.tif")
     terrain = ReportMap.of(replace(made_up(["A"]), rasters={"dtm": tmp_path / "dtm.tif"})).layers[-1]
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(terrain.picture.split(",")[1])))).astype(int)
-    assert pixels[25, 25, 0] > pixels[25, 75, 0] + 30 > pixels[75, 75, 0] + 60
+    assert pixels[25, 25, 0] > pixels[25, 75, 0] + 20 > pixels[75, 75, 0] + 40
+    assert terrain.legend.label == "Terrain elevation (m)" and terrain.legend.ramp.low <= -33
     assert pixels[5, 95, 3] == 0 and pixels[50, 50, 3] == 255
 
 

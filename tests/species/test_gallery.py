@@ -2,6 +2,7 @@ import base64
 import io
 import re
 
+import laspy
 import numpy as np
 import pytest
 from PIL import Image
@@ -86,3 +87,21 @@ def test_a_small_plot_is_decoded_once_and_gives_the_same_copy(plots, saved, tmp_
     assert len(decoded) > 4
     for name in ("0.laz", "1.laz.html", "gallery.csv"):
         assert (tmp_path / "held" / name).read_bytes() == (tmp_path / "streamed" / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("ground_class", "caption"), [(2, "24 m tall; points span 3.2 m"), (1, "points span 3.2 m")]
+)
+def test_a_crown_seen_only_at_its_top_does_not_pass_for_a_short_tree(ground_class, caption, tmp_path):
+    x, y = np.mgrid[0:10, 0:10].reshape(2, -1)
+    is_tree = np.arange(200) >= 100
+    points = laspy.create(point_format=6)
+    points.add_extra_dim(laspy.ExtraBytesParams("tree_id", "u4"))
+    points.x = np.r_[x, 4 + x / 5]
+    points.y = np.r_[y, 4 + y / 5]
+    points.z = np.r_[np.full(100, 300), np.linspace(320.8, 324, 100)]
+    points.classification = np.where(is_tree, 5, ground_class)
+    points.tree_id = 7 * is_tree
+    points.write(tmp_path / "plot.las")
+    (page,) = silvarum.trees_gallery(tmp_path / "plot.las", output=tmp_path / "out", shapes=0).pages
+    assert f": {caption}</figcaption>" in page.read_text("utf-8")

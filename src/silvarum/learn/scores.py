@@ -6,6 +6,8 @@ import numpy as np
 
 _ROUNDING = 1e-6  # of a value's size: maps hold 32-bit floats
 
+LEAST_R2 = 0.05  # a model that scores less is hardly better than the mean
+
 
 @dataclass(frozen=True)
 class Scores:

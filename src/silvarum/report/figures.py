@@ -56,12 +56,16 @@ def one_to_one(axes: Axes, observed: np.ndarray, predicted: np.ndarray, title: s
     unit = f" ({literal(unit)})" if unit else ""
     axes.set(xlim=limits, ylim=limits, xlabel=f"Predicted{unit}", ylabel=f"Observed{unit}", aspect="equal")
     add_title(axes, title)
-    note = [f"n {scores.n}", f"RMSE {_rounded(scores.rmse, 3)}", f"bias {_rounded(scores.bias, 2, '+')}"]
+    note = [
+        f"n {scores.n}",
+        f"RMSE {plain_number(scores.rmse, 3)}",
+        f"bias {plain_number(scores.bias, 2, '+')}",
+    ]
     if np.isfinite(scores.r2):
         note.append(f"R² {scores.r2:.2f}")
     axes.text(0.04, 0.96, "\n".join(note), transform=axes.transAxes, va="top", fontsize=8)
 
 
-def _rounded(value: float, digits: int, sign: str = "") -> str:
+def plain_number(value: float, digits: int, sign: str = "") -> str:
     """To so many significant digits, but a large number in full."""
     return f"{value:{sign},.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:{sign}.{digits}g}"

@@ -34,16 +34,23 @@ class GalleryPage(Page):
         self.parts.append({"kind": "pictures", "pictures": pictures})
 
 
-def gallery_page(name: str, portraits: Sequence[Portrait], shapes: int) -> Page:
-    """Trees with stray points come first. The `shapes` with most points also get their alpha shape."""
+def gallery_page(name: str, portraits: Sequence[Portrait], shapes: int, most: int | None = None) -> Page:
+    """Draws `most` trees, those with stray points first. The `shapes` with most points get an alpha shape."""
     page = GalleryPage(f"Trees of {name}")
-    flagged = [each for each in portraits if each.strays.any()]
+    _add_verdict(page, len(portraits), sum(each.strays.any() for each in portraits))
+    shown = sorted(portraits, key=lambda each: not each.strays.any())[:most]
+    if len(shown) < len(portraits):
+        page.text(
+            f"{len(shown):,} of the {len(portraits):,} trees are drawn, those with stray points first. "
+            "gallery.csv lists them all, and --most draws more."
+        )
     page.text(
-        f"{len(portraits):,} trees, each from the south (left) and the east (right), scaled to fit. "
-        "Lines mark metres above the lowest point, and nearer points are darker. "
-        f"{len(flagged):,} trees have stray points, shown in red."
+        "Each tree is seen from the south (left) and the east (right), scaled to fit. Nearer points are "
+        "darker, and stray ones red. Lines mark metres above its lowest point, which may be well above the "
+        "ground. A tree's height is given where ground points (class 2) lie near it."
     )
-    clean = [each for each in portraits if not each.strays.any()]
+    flagged = [each for each in shown if each.strays.any()]
+    clean = [each for each in shown if not each.strays.any()]
     for heading, trees in (("With stray points", flagged), ("Without stray points", clean)):
         if trees:
             page.heading(heading)
@@ -53,6 +60,19 @@ def gallery_page(name: str, portraits: Sequence[Portrait], shapes: int) -> Page:
         page.text("The shape (α = 1 m) is seen from the south, and the triangle across the widest slice.")
         page.pictures(map(_shape_and_triangle, largest))
     return page
+
+
+def _add_verdict(page: Page, trees: int, flagged: int) -> None:
+    look = "look for two trees in one picture, or one tree cut in parts: no test here finds those."
+    if flagged:
+        page.verdict(
+            f"{flagged:,} of {trees:,} trees have stray points, which may belong to another tree.",
+            f"correct those points in the copies, where their field Stray is 1. Then {look}",
+        )
+    elif trees:
+        page.verdict(f"None of the {trees:,} trees has stray points.", look)
+    else:
+        page.verdict("This cloud has no trees.", "check --tree-field, or find them with trees segment.")
 
 
 def _two_sides(tree: Portrait) -> Sketch:
@@ -83,8 +103,8 @@ def _shape_and_triangle(tree: Portrait) -> tuple[str, Sketch]:
     corners = [[0, triangle.base], [triangle.width, triangle.base], [triangle.top_along, triangle.top]]
     sketch.outline(right.pixels(np.array(corners)), RED)
     caption = (
-        f"{tree.title}: {shape.volume:.1f} m³; {triangle.width:.1f} m wide at {triangle.base:.1f} m; "
-        f"top angle {triangle.top_angle:.0f}°"
+        f"{tree.title}. Shape {shape.volume:.1f} m³; {triangle.width:.1f} m wide at {triangle.base:.1f} m "
+        f"above its lowest point; top angle {triangle.top_angle:.0f}°"
     )
     return caption, sketch
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +40,15 @@ class Page:
     def text(self, text: str) -> None:
         self.parts.append({"kind": "text", "text": text})
 
+    def notice(self, texts: Sequence[str]) -> None:
+        """Add what a reader must not miss."""
+        if texts:
+            self.parts.append({"kind": "notice", "texts": texts})
+
+    def verdict(self, finding: str, next_step: str) -> None:
+        """Add what the results come to, and what to do about it."""
+        self.parts.append({"kind": "verdict", "finding": finding, "next_step": next_step})
+
     def items(self, texts: list[str]) -> None:
         self.parts.append({"kind": "items", "texts": texts})
 
@@ -56,13 +66,13 @@ class Page:
         )
 
     def figure(self, figure: Figure, caption: str) -> None:
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        """Add a figure. On a narrow screen it scrolls sideways, so that its text stays legible."""
+        self.figures({caption: figure}, caption)
 
-        picture = io.BytesIO()
-        figure.set_dpi(120)
-        FigureCanvasAgg(figure).print_png(picture, metadata={"Software": None})  # `savefig` draws twice
-        png = base64.b64encode(picture.getvalue()).decode()
-        self.parts.append({"kind": "figure", "png": png, "caption": caption})
+    def figures(self, described: Mapping[str, Figure], caption: str) -> None:
+        """Add figures that stand side by side, or one under another where there is no room."""
+        pictures = [(text, _png(figure), figure.get_figwidth()) for text, figure in described.items()]
+        self.parts.append({"kind": "figure", "pictures": pictures, "caption": caption})
 
     def write(self, path: Path) -> None:
         warnings = warnings_so_far(self.names_plots)
@@ -70,6 +80,15 @@ class Page:
             warnings[_MOST_WARNINGS:] = [f"The run gave {more:,} more."]
         text = templates.get_template(self.template).render(page=self, warnings=warnings)
         path.write_text(text, encoding="utf-8")
+
+
+def _png(figure: Figure) -> str:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    picture = io.BytesIO()
+    figure.set_dpi(120)
+    FigureCanvasAgg(figure).print_png(picture, metadata={"Software": None})  # `savefig` draws twice
+    return base64.b64encode(picture.getvalue()).decode()
 
 
 def _formatted(column: pd.Series) -> list[str]:

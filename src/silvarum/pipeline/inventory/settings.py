@@ -51,6 +51,8 @@ class Settings:
     title: str
     shows_plots: bool
     delineator: Delineator | None  # draws the stands, in place of a stand map
+    flight_date: str | None = None
+    currency: str = ""
 
     def __post_init__(self) -> None:
         check_level(self.level)

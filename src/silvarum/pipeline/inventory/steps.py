@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import shapely
 
@@ -18,6 +19,7 @@ from silvarum.engine.footprints import TOLERANCE
 from silvarum.errors import InputError
 from silvarum.estimation.composition import StandMakeup
 from silvarum.estimation.stand_table import StandTable, area_columns, stand_table
+from silvarum.geo.moves import reproject_points
 from silvarum.geo.rasters import open_raster
 from silvarum.pipeline.inventory.chain import NO_CROWNS
 from silvarum.pipeline.inventory.drawn import drawn_stand_map
@@ -31,6 +33,7 @@ from silvarum.pipeline.inventory.stands import canopy_columns
 from silvarum.pipeline.inventory.trees import TreeTable
 from silvarum.pipeline.plots.table import scanned_boxes
 from silvarum.pipeline.survey.run import SurveyRun
+from silvarum.points.las import LasFile
 
 _HEAVIEST = 20  # stands: of which some may be slivers, and those are allowed more
 
@@ -126,7 +129,8 @@ def _outline(run: SurveyRun, scan: InventoryScan) -> shapely.Geometry:
     if run.area is not None:
         return shapely.transform(run.area, lambda points: points / run.frame.xy_unit)
     margin = TOLERANCE / run.frame.xy_unit
-    outline = shapely.buffer(shapely.union_all(scanned_boxes(run)[1]), -margin, join_style="mitre")
+    tiles = [_tile(file, box, margin) for file, box in zip(*scanned_boxes(run), strict=True)]
+    outline = shapely.buffer(shapely.union_all(tiles), -margin, join_style="mitre")
     parts = shapely.box(*scan.boxes.T)
     if 0 < shapely.area(parts).sum() < outline.area / 2:  # a file holds places that lie far apart
         seam = PIXEL_M / run.frame.xy_unit  # between the points of two blocks
@@ -134,3 +138,15 @@ def _outline(run: SurveyRun, scan: InventoryScan) -> shapely.Geometry:
             -seam, join_style="mitre"
         )
     return outline
+
+
+def _tile(file: LasFile, box: shapely.Geometry, margin: float) -> shapely.Geometry:
+    """A file's `box`. Reprojection turns a tile, which then leaves that box's corners empty."""
+    if file.reprojection is None or file.stored is None:
+        return box
+    if not np.allclose(box.bounds, file.bounds, rtol=0, atol=2 * margin):  # its header's bounds were false
+        return box
+    own = shapely.box(*file.stored.bounds)
+    corners = shapely.get_coordinates(shapely.segmentize(own, own.length / 32 or 1))
+    moved = reproject_points(corners[:, 0], corners[:, 1], file.reprojection.source, file.reprojection.target)
+    return shapely.buffer(shapely.polygons(np.column_stack(moved)), margin, join_style="mitre")

@@ -39,7 +39,7 @@ def overall(page: InventoryPage, contents: Contents) -> None:
 def stand_tables(page: InventoryPage, contents: Contents) -> None:
     captions = {
         SIZES: ("Tree sizes", "A stand with no trees has none."),
-        WOOD: ("Wood and carbon", "Tonnes (t) are metric. Intervals leave out the error of the equations."),
+        WOOD: ("Wood and carbon", f"{contents.tonne_note} Intervals leave out the error of the equations."),
         BY_SPECIES: ("Volume by species", "The species add up to the stand's volume."),
         CHOSEN: ("Other attributes", "From the columns of the field data that were asked for."),
     }
@@ -80,7 +80,7 @@ def meanings(contents: Contents) -> dict[str, str]:
     """By column, exactly what an attribute is."""
     volumes = _volumes(contents)
     return _SIZE_MEANINGS | {
-        column: volumes["meanings"][name]
+        column: contents.with_lengths_shown(volumes["meanings"][name])
         for column, name in _OF_A_TREE.items()
         if name in volumes.get("meanings", ())
     }
@@ -93,11 +93,13 @@ def explanations(contents: Contents) -> list[str]:
     lines = [
         f"{each.label}: {known[each.column]}." for each in contents.all_attributes if each.column in known
     ]
+    if contents.is_imperial and any(each.unit == "t/ha" for each in contents.all_attributes):
+        lines.append(contents.tonne_note)
     if equations := volumes.get("equations"):
         shown = {each.label.lower() for each in contents.all_attributes}
         shown |= {"stem volume"} if "volume" in shown else set()
         lines += [f"No {name}: {why}." for name, why in equations["lacks"].items() if name not in shown]
-        lines.append(f"Equations: {equations['source']}. Their sizes: {equations['sizes']}.")
+        lines.append(f"Equations: {equations['source']}. Their sizes, as published: {equations['sizes']}.")
         lines += _matches(equations)
     return lines
 

@@ -27,7 +27,7 @@ def brief(contents: Contents) -> Iterator[str]:
     yield from _chain(contents)
     yield from (_estimate(contents, attribute) for attribute in contents.attributes)
     yield from _canopy(contents)
-    yield from survey["notes"]
+    yield from map(contents.with_lengths_shown, survey["notes"])
     yield from (f"Take care: {caution}" for caution in cautions(contents))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,8 @@ from silvarum.tables.rounding import shown_decimals
 from silvarum.tables.units import FOOT, imperial_form
 
 MOST_STANDS = 5000  # in the page; the files hold them all
+_METRIC_LENGTH = re.compile(r"(?<![\w.,])(\d[\d,]*(?:\.\d+)?) (c?m)(?![\w²³/])")
+_TONNES = {"t": "metric t", "t/ac": "metric t/ac"}  # beside acres, a bare t would be read as short tons
 LEAST_SCORED = 5  # plots, in a group that is scored
 
 
@@ -82,6 +85,8 @@ class Contents:
     title: str = "Forest inventory"
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # of the stands' makeup, by file name
     shows_plots: bool = False  # their places and names, which are often confidential
+    currency: str = ""  # of the logs' prices
+    has_boundaries: bool = True  # False where the files' outline stands in for a stand map
 
     @property
     def all_attributes(self) -> Sequence[Attribute]:
@@ -120,7 +125,14 @@ class Contents:
         return imperial_form(name)[1] if self.is_imperial else 1.0
 
     def unit(self, column: Column) -> str:
-        return (self.is_imperial and column.imperial_unit) or column.unit
+        if not self.is_imperial:
+            return column.unit
+        unit = column.imperial_unit or column.unit
+        return _TONNES.get(unit, unit)
+
+    @property
+    def tonne_note(self) -> str:
+        return "A metric tonne (t) is 1.102 US short tons." if self.is_imperial else "Tonnes (t) are metric."
 
     def amount(self, column: Column, value: float) -> str:
         """One of a column's metric values, with its unit, for a sentence."""
@@ -128,6 +140,15 @@ class Contents:
 
     def length(self, metres: float) -> str:
         return f"{round(metres / FOOT, 1):g} ft" if self.is_imperial else f"{metres:g} m"
+
+    def with_lengths_shown(self, sentence: str) -> str:
+        """A sentence from another part of Silvarum, with its metres and centimetres in the report's units."""
+
+        def converted(found: re.Match[str]) -> str:
+            number = float(found[1].replace(",", ""))
+            return self.length(number) if found[2] == "m" else self.amount(DBH, number)
+
+        return _METRIC_LENGTH.sub(converted, sentence) if self.is_imperial else sentence
 
     def heading(self, column: Column) -> str:
         return f"{column.label} ({self.unit(column)})" if column.unit else column.label

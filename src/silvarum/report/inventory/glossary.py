@@ -61,6 +61,12 @@ class Glossary:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         self._known = dict(_PLAIN)
+        if money := contents.currency:
+            self._known["log_value_ha"] = (
+                "The value of the logs",
+                f"{money}/{'ac' if contents.is_imperial else 'ha'}",
+            )
+            self._known["log_value_total"] = ("The value of all the stand's logs", money)
         exactly = meanings(contents)
         for each in contents.all_attributes:
             meaning = ": ".join(filter(None, [title(each), exactly.get(each.column)]))

@@ -32,7 +32,10 @@ _STEPS = 50_000  # along the map's longer side
 _MOST_VERTICES = 200_000
 _FINE_CELLS = 1500  # a side
 _MOST_THINNING = 12  # past this, a sample of canopy cells is only speckle, and slow to read
+_LONGEST_LABEL = 17  # characters
+_MOST_PRINTED_LABELS = 200
 _CANOPY_HEIGHT = Column("height_m", "Canopy height", "m", "ft")
+_ELEVATION = Column("ground_height_m", "Terrain elevation", "m", "ft")
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,23 @@ class Legend:
     label: str
     ramp: Ramp
 
+    @classmethod
+    def of(cls, contents: Contents, column: Column, ramp: Ramp) -> Legend:
+        """A column's legend. A ramp's round numbers may pass 100, which a share's must not."""
+        if column.unit == "%" and ramp.high > 100:
+            ramp = Ramp(ramp.colours, max(0, 100 - (ramp.high - ramp.low)), 100)
+        return cls(contents.heading(column), ramp)
+
     @property
     def colours(self) -> list[str]:
         return [f"#{colour.tobytes().hex()}" for colour in self.ramp.palette(_COLOURS)]
 
     @property
     def ticks(self) -> list[str]:
-        return [f"{value:,.10g}" for value in self.ramp.values(5)]
+        """Five, or as many as the bar has room for."""
+        ticks = [f"{value:,.10g}" for value in self.ramp.values(5)]
+        longest = max(map(len, ticks))
+        return ticks if longest <= 4 else ticks[::2] if longest <= 10 else ticks[::4]
 
 
 @dataclass(frozen=True)
@@ -56,7 +69,7 @@ class MapLayer:
     label: str
     picture: str
     box: list[int]
-    legend: Legend | None
+    legend: Legend
 
 
 @dataclass(frozen=True)
@@ -97,7 +110,7 @@ class ReportMap:
     sheet: MapSheet
     layers: list[MapLayer]
     outlines: str  # SVG path data, a line a stand
-    labels: list[tuple[str, int, int]]
+    labels: list[tuple[str, int, int]]  # each stand's name, cut short, and its place
     plots: list[dict[str, Any]]
     is_imperial: bool
 
@@ -109,9 +122,25 @@ class ReportMap:
         centres = shapely.point_on_surface(shapes)
         centres[shapely.is_missing(centres) | shapely.is_empty(centres)] = shapely.Point(sheet.bounds[:2])
         places = sheet.place(shapely.get_coordinates(centres)).tolist()
-        labels = [(str(name), x, y) for name, (x, y) in zip(stands["stand_id"], places, strict=True)]
+        labels = [(_short(str(name)), x, y) for name, (x, y) in zip(stands["stand_id"], places, strict=True)]
         layers, plots = list(_layers(contents, sheet)), list(_plots(contents, sheet))
         return cls(sheet, layers, _outlines(shapes, sheet), labels, plots, contents.is_imperial)
+
+    def printed_labels(self, type_size: float) -> list[tuple[str, int, int]]:
+        """The labels that lie on the map and overlap no earlier one, in type of so many steps."""
+        kept: dict[tuple[str, int, int], float] = {}  # with half its width
+        width, height = self.sheet.size
+        for name, x, y in self.labels if len(self.labels) <= _MOST_PRINTED_LABELS else []:
+            half = 0.33 * type_size * len(name)
+            if not (0 < x < width and 0 < y < height):
+                continue
+            x = round(min(max(x, half), width - half))  # so that the map's edge does not cut it
+            is_clear = all(
+                abs(x - at[1]) > half + its or abs(y - at[2]) > type_size for at, its in kept.items()
+            )
+            if is_clear:
+                kept[name, x, y] = half
+        return list(kept)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -126,18 +155,38 @@ class ReportMap:
 
 
 def _extent(contents: Contents) -> Bounds:
-    """The survey, and the stands that reach into it."""
+    """The survey, and the stands that reach into it: but one that reaches far beyond must not shrink it."""
+    west, south, east, north = survey = contents.grid.bounds
     scanned = contents.shown_stands[contents.shown_stands["covered_share"] > 0]
-    return enclosing([contents.grid.bounds, *([tuple(scanned.total_bounds)] if len(scanned) else [])])
+    if scanned.empty:
+        return survey
+    reach = max(east - west, north - south) / 4
+    near = np.clip(scanned.total_bounds, [west - reach, south - reach] * 2, [east + reach, north + reach] * 2)
+    return enclosing([survey, tuple(near)])
+
+
+def _short(name: str) -> str:
+    """A name cut to fit the map. Like names tend to differ at their ends.
+
+    >>> _short("Northern Ridge Compartment 12b")
+    'Northern…ment 12b'
+    """
+    half = _LONGEST_LABEL // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[:half].rstrip()}…{name[-half:].lstrip()}"
 
 
 def _layers(contents: Contents, sheet: MapSheet) -> Iterator[MapLayer]:
-    def coloured(column: Column, values: np.ndarray, grid: Grid, lossless: bool) -> MapLayer:
+    def coloured(
+        column: Column, values: np.ndarray, grid: Grid, lossless: bool, light: np.ndarray | None = None
+    ) -> MapLayer:
         values = values / contents.size(column.name)
-        ramp = Ramp.over(column.name, values)
+        legend = Legend.of(contents, column, Ramp.over(column.name, values))
+        ramp = legend.ramp
         palette = np.vstack([np.column_stack([ramp.palette(_COLOURS), [255] * _COLOURS]), [255, 255, 255, 0]])
-        picture = _picture(palette.astype(np.uint8)[ramp.steps(values, _COLOURS)], lossless)
-        return MapLayer(column.label, picture, sheet.box(grid.bounds), Legend(contents.heading(column), ramp))
+        pixels = palette.astype(np.uint8)[ramp.steps(values, _COLOURS)]
+        if light is not None:
+            pixels[..., :3] = np.clip(pixels[..., :3] * light[..., None], 0, 255)
+        return MapLayer(column.label, _picture(pixels, lossless), sheet.box(grid.bounds), legend)
 
     if canopy := _fine(contents.rasters.get("chm")):
         yield coloured(_CANOPY_HEIGHT, *canopy, lossless=False)
@@ -148,8 +197,8 @@ def _layers(contents: Contents, sheet: MapSheet) -> Iterator[MapLayer]:
             yield coloured(Column.mean_of(each), contents.maps[each.map_name], contents.grid, lossless=True)
     if terrain := _fine(contents.rasters.get("dtm")):
         elevations, grid = terrain
-        shaded = _shaded(elevations, grid.width * sheet.xy_unit)
-        yield MapLayer("Terrain", _picture(shaded, lossless=False), sheet.box(grid.bounds), None)
+        light = _light(elevations, grid.width * sheet.xy_unit)
+        yield coloured(_ELEVATION, elevations, grid, lossless=False, light=light)
 
 
 def _fine(path: PathLike | None) -> tuple[np.ndarray, Grid] | None:
@@ -162,15 +211,14 @@ def _fine(path: PathLike | None) -> tuple[np.ndarray, Grid] | None:
     return read_thinned(path, step)
 
 
-def _shaded(elevations: np.ndarray, cell_m: float) -> np.ndarray:
-    """Relief lit from the north-west, as red, green, blue and opacity."""
+def _light(elevations: np.ndarray, cell_m: float) -> np.ndarray:
+    """How much a sun in the north-west brightens each cell: 1 on level ground."""
     south, east = np.gradient(elevations, cell_m)
     towards_sun = LightSource().direction
     light = (towards_sun[2] - east * towards_sun[0] + south * towards_sun[1]) / np.sqrt(
         1 + east**2 + south**2
     )
-    grey = np.clip(np.nan_to_num(light, nan=towards_sun[2]) * 290, 0, 255)
-    return np.dstack([grey, grey, grey, 255 * np.isfinite(elevations)]).astype(np.uint8)
+    return 0.35 + 0.65 * np.nan_to_num(light / towards_sun[2], nan=1).clip(0)
 
 
 def _picture(pixels: np.ndarray, lossless: bool) -> str:

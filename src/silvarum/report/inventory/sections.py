@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import pandas as pd
+from matplotlib.figure import Figure
 
 from silvarum.area.assessment import ALL
 from silvarum.area.field.totals import Attribute
 from silvarum.report.assessment import SCORE_HEADERS, add_screens
 from silvarum.report.figures import number_panels, one_to_one
-from silvarum.report.inventory import attributes
+from silvarum.report.inventory import attributes, makeup, top
 from silvarum.report.inventory import chain as inventory_chain
 from silvarum.report.inventory import text as inventory_text
 from silvarum.report.inventory.contents import (
@@ -22,7 +21,9 @@ from silvarum.report.inventory.contents import (
     Contents,
     Modelled,
 )
-from silvarum.report.inventory.page import Headline, InventoryPage
+from silvarum.report.inventory.methods import methods
+from silvarum.report.inventory.page import InventoryPage
+from silvarum.run_warnings import warnings_so_far
 
 _AREAS = (Column("area_ha", "Area", "ha", "ac"), Column("covered_share", "Scanned", "%", decimals=0), FOREST)
 _SCORES = ["n", "bias", "rmse", "rmse_percent", "r2"]
@@ -30,49 +31,45 @@ _MOST_GROUPS = 25
 
 
 def inventory_page(contents: Contents) -> InventoryPage:
-    page = InventoryPage(contents)
+    page = InventoryPage(contents, top.dates(contents))
     _overall(page, contents)
     _map(page, contents)
     attributes.overall(page, contents)
     _stands(page, contents)
     attributes.stand_tables(page, contents)
+    makeup.stand_tables(page, contents)
     inventory_chain.stand_tables(page, contents)
-    inventory_chain.makeup(page, contents)
+    _stand_sheets(page, contents)
+    makeup.overall(page, contents)
     if contents.modelled is not None:
         _accuracy(page, contents, contents.modelled)
         inventory_chain.accuracy(page, contents)
     _quality(page, contents)
     page.heading("Methods")
-    page.steps(inventory_text.methods(contents))
+    page.steps(methods(contents))
     return page
 
 
 def _overall(page: InventoryPage, contents: Contents) -> None:
-    if simulated := list(inventory_text.simulated(contents)):
-        page.notice(simulated)
-    page.headlines(_headlines(contents))
+    page.notice(list(inventory_text.simulated(contents)))
+    page.headlines(top.headlines(contents))
+    page.notice(list(top.unknowns(contents)))
     for sentence in inventory_text.scope(contents):
         page.text(sentence)
+    page.notice(_needs_care(contents))
+
+
+def _needs_care(contents: Contents) -> list[str]:
+    where = "see the report's section Data quality."
     if any(inventory_text.cautions(contents)):
-        page.notice(["Some figures need care: see Data quality."])
+        return [f"Some figures need care: {where}"]
+    return [f"The run gave warnings: {where}"] if warnings_so_far() else []
 
 
-def _headlines(contents: Contents) -> Iterator[Headline]:
-    def overall(column: Column) -> tuple[str, str]:
-        return contents.cells(column, contents.overall)[0]
-
-    stands = contents.summary["stands"]
-    yield Headline(
-        "Forest", overall(FOREST)[0], contents.unit(FOREST), [f"{stands:,} stand{'s' * (stands != 1)}"]
-    )
-    for attribute in contents.attributes:
-        mean, total = Column.mean_of(attribute), Column.total_of(attribute)
-        value, interval = overall(mean)
-        notes = [f"{contents.summary['level']:.0%} interval {interval}"] if interval else []
-        notes += [f"{overall(total)[0]} {contents.unit(total)} in all"] if overall(total)[0] else []
-        yield Headline(mean.label, value or "–", contents.unit(mean), notes)
-    for column in CANOPY[: 1 if contents.attributes else 3]:
-        yield Headline(column.label, overall(column)[0] or "–", contents.unit(column), ["from the scan"])
+def _stand_sheets(page: InventoryPage, contents: Contents) -> None:
+    """A sheet may be read without the report, so it repeats what its figures are."""
+    notes = [*inventory_text.simulated(contents), *inventory_text.scope(contents), *_needs_care(contents)]
+    page.stand_sheets(inventory_text.stand_cautions(contents), notes)
 
 
 def _map(page: InventoryPage, contents: Contents) -> None:
@@ -87,6 +84,7 @@ def _stands(page: InventoryPage, contents: Contents) -> None:
         page.notice(
             [f"The map and the tables show the first {MOST_STANDS:,} stands. stands.csv has them all."]
         )
+    areas = _AREAS if contents.has_boundaries else [FOREST]
     if contents.attributes:
         intervals = f"Small figures are {contents.summary['level']:.0%} intervals."
         means = [FOREST, *map(Column.mean_of, contents.attributes)]
@@ -95,11 +93,11 @@ def _stands(page: InventoryPage, contents: Contents) -> None:
         if contents.shows_plots and contents.stands["estimator"].replace("", None).nunique() > 1:
             means.append(Column("estimator", "Estimator"))
         page.stand_table("Means", means, f"Means over each stand's forest. {intervals}")
-        totals = [*_AREAS, *map(Column.total_of, contents.attributes)]
+        totals = [*areas, *map(Column.total_of, contents.attributes)]
         page.stand_table("Totals", totals, f"Totals over the scanned forest of each stand. {intervals}")
     page.stand_table(
         "Canopy",
-        CANOPY if contents.attributes else [*_AREAS, *CANOPY],
+        CANOPY if contents.attributes else [*areas, *CANOPY],
         "From the scan alone. Detected trees are the upper ones, of any diameter, and not the stem density.",
     )
 
@@ -112,16 +110,20 @@ def _accuracy(page: InventoryPage, contents: Contents, modelled: Modelled) -> No
         "minus measured. R² is the share of the differences between plots that the model explains."
     )
     checked = [each for each in contents.attributes if f"{each.column}_cv" in modelled.plots]
-    figure, axes = number_panels(len(checked))
-    for panel, attribute in zip(axes, checked, strict=True):
-        name = attribute.column
-        observed, predicted = modelled.plots[[name, f"{name}_cv"]].to_numpy().T / contents.size(name)
-        one_to_one(panel, observed, predicted, attribute.label, contents.unit(Column.mean_of(attribute)))
-    page.figure(figure, "Each dot is a field plot. On the line, prediction and measurement agree.")
+    figures = {each.label: _scatter(contents, modelled.plots, each) for each in checked}
+    page.figures(figures, "Each dot is a field plot. On the line, prediction and measurement agree.")
     for attribute in checked:
         page.table(_scores(contents, modelled.accuracy, attribute))
     if (modelled.accuracy["n"] < LEAST_SCORED).any():
         page.text(f"Groups of under {LEAST_SCORED} plots are too small to score on their own.")
+
+
+def _scatter(contents: Contents, plots: pd.DataFrame, attribute: Attribute) -> Figure:
+    name = attribute.column
+    figure, (panel,) = number_panels(1, size=3.0)
+    observed, predicted = plots[[name, f"{name}_cv"]].to_numpy().T / contents.size(name)
+    one_to_one(panel, observed, predicted, attribute.label, contents.unit(Column.mean_of(attribute)))
+    return figure
 
 
 def _scores(contents: Contents, accuracy: pd.DataFrame, attribute: Attribute) -> pd.DataFrame:
@@ -142,4 +144,5 @@ def _quality(page: InventoryPage, contents: Contents) -> None:
     page.run_warnings()
     page.items(list(inventory_text.findings(contents)))
     if contents.modelled is not None:
-        add_screens(page, contents.modelled.screens)
+        screens = contents.modelled.screens
+        add_screens(page, screens.assign(rule=screens["rule"].map(contents.with_lengths_shown)))

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from silvarum.area.field.design import shortfall_notes
 from silvarum.area.field.screens import OK
-from silvarum.area.stands.variogram import NEAR_M
 from silvarum.errors import listing
 from silvarum.points.remote import file_name
-from silvarum.report.inventory.contents import DBH, FOREST, Contents
+from silvarum.report.inventory.contents import DBH, FOREST, MOST_STANDS, Contents
 
 _FEW_PLOTS = 30
 _MOST_FILES = 50
@@ -31,9 +31,10 @@ def scope(contents: Contents) -> Iterator[str]:
     field = summary.get("field", summary["overall"])
     least = f" of {field['min_dbh_cm'] / size:.3g} {unit} DBH or more" if field.get("min_dbh_cm") else ""
     if "smallest_dbh_cm" in field:
+        thinnest = field["smallest_dbh_cm"] / size
         yield (
             f"Figures are for living trees{least}, as measured on the field plots. The thinnest tree counted "
-            f"there is {field['smallest_dbh_cm'] / size:.1f} {unit} at breast height."
+            f"there is {'under 0.1' if thinnest < 0.1 else f'{thinnest:.1f}'} {unit} at breast height."
         )
     elif summary.get("saved_models"):
         yield f"Figures are for living trees{least}, from the models of an earlier inventory."
@@ -45,7 +46,10 @@ def cautions(contents: Contents) -> Iterator[str]:
     """What could change a reader's use of the figures."""
     summary, stands = contents.summary, contents.stands
     yield from _skipped(summary["survey"]["skipped_files"])
-    if (partly := stands["covered_share"] < 0.9).any():
+    if (outside := _are_outside(contents)).any():
+        names = listing(stands["stand_id"][outside], 20)
+        yield f"These stands lie outside the scan, and have no figures: {names}."
+    if (partly := _are_partly_scanned(contents)).any():
         yield (
             "The scan covers under 90% of these stands, whose figures are for the scanned part only: "
             f"{listing(stands['stand_id'][partly], 20)}."
@@ -69,11 +73,38 @@ def cautions(contents: Contents) -> Iterator[str]:
             yield f"{each.label}: only {scores['n']} plots have it, so its scores and intervals are unsteady."
         if scores["r2"] <= 0:
             yield f"{each.label}: the model does no better than the plots' mean. Do not rely on its map."
-    if (unlike := stands["extrapolated_share"] > 0.25).any():
+    if (unlike := _are_unlike_the_plots(contents)).any():
         yield (
             "Over a quarter of each of these stands is unlike any field plot, so their intervals may be too "
             f"narrow: {listing(stands['stand_id'][unlike], 20)}."
         )
+
+
+def stand_cautions(contents: Contents) -> dict[str, list[int]]:
+    """What to say on a stand's own sheet, and the places of the stands that it is said of."""
+    flags = {
+        "This stand lies outside the scan, so it has no figures.": _are_outside(contents),
+        "The scan covers under 90% of this stand. Its figures are for the scanned part only.": (
+            _are_partly_scanned(contents)
+        ),
+        "Over a quarter of this stand is unlike any field plot, so its intervals may be too narrow.": (
+            _are_unlike_the_plots(contents)
+        ),
+    }
+    return {text: np.flatnonzero(flagged[:MOST_STANDS]).tolist() for text, flagged in flags.items()}
+
+
+def _are_outside(contents: Contents) -> np.ndarray:
+    return contents.stands["covered_share"].to_numpy() == 0
+
+
+def _are_partly_scanned(contents: Contents) -> np.ndarray:
+    share = contents.stands["covered_share"].to_numpy()
+    return (share > 0) & (share < 0.9) & contents.has_boundaries
+
+
+def _are_unlike_the_plots(contents: Contents) -> np.ndarray:
+    return contents.stands.reindex(columns=["extrapolated_share"]).to_numpy(float)[:, 0] > 0.25
 
 
 def findings(contents: Contents) -> Iterator[str]:
@@ -83,92 +114,9 @@ def findings(contents: Contents) -> Iterator[str]:
     yield f"{survey['points']['used']:,} laser points from {files} were used. Ground: {survey['ground']}."
     if left_out := _counted(survey["left_out"]):
         yield f"Points left out: {left_out}."
-    yield from survey["notes"]
+    yield from map(contents.with_lengths_shown, survey["notes"])
     if contents.modelled is not None:
         yield from _field_findings(contents, contents.modelled.plots)
-
-
-def methods(contents: Contents) -> Iterator[tuple[str, str]]:
-    """A title and a paragraph for each step."""
-    summary, length = contents.summary, contents.length
-    yield (
-        "The laser scan",
-        "A laser scanner measured the ground and the trees from above. Heights are counted from a terrain "
-        "model of its ground returns. Mean canopy height is the mean of the highest return in each "
-        f"{length(5)} square. It counts gaps and low trees, so it lies under the stand's top height. "
-        f"Cover is the share of first returns above {length(2)}. A detected tree is "
-        "a peak of the canopy: trees beneath others are not seen. Water, buildings and masked land do not "
-        "count as forest.",
-    )
-    if not contents.attributes:
-        yield from _given_methods(summary.get("given", {}))
-        return
-    yield from _tree_methods(summary)
-    with_trees = any(gain["used"] for gain in summary.get("tree_metrics", {}).values())
-    more = ["the detected trees"] * with_trees + summary.get("covariates", [])
-    extra = f", and to {listing(more)}" if more else ""
-    yield (
-        "From plots to maps",
-        "A blend of regression models learned how the trees measured on the field plots relate to the "
-        f"laser's heights and densities there{extra}. It was then applied to every "
-        f"{length(summary['cell_m'])} cell of the map. A cell with no trees above {length(2)} counts "
-        "as zero.",
-    )
-    adjusted = not contents.stands["estimator"].isin(["", "model-based", "saved model"]).all()
-    yield (
-        "From maps to stands",
-        "A stand's figure is the mean of its forested cells, and its total is that mean times its forest "
-        "area." + " Where a stand has enough plots of its own, they also correct it." * adjusted,
-    )
-    if contents.tables:
-        yield (
-            "What stands are made of",
-            "Species' shares come from a regression on the scan. Diameters, products and carbon come from "
-            "the field plots that are most like each cell, so they include trees that the scan cannot see. "
-            "All are scaled to add up to the stand's own figures.",
-        )
-    pairs = next(iter(summary["cross_validation"].values()))["near_plot_pairs"]
-    yield (
-        "The intervals",
-        f"About {100 * summary['level']:g} in 100 such intervals hold the true value. A model-based interval "
-        "allows for error in the model, and for errors that neighbouring cells share. How much they share is "
-        f"judged from {pairs} pairs of plots under {length(NEAR_M)} apart; the fewer those are, the more "
-        "it rests on a cautious assumption. The intervals leave out errors in volume equations and stand "
-        "boundaries, and growth since the flight.",
-    )
-
-
-def _given_methods(given: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Without field plots, the trees' sizes rest wholly on what the user gave."""
-    if not given:
-        return
-    dbh = f"the equation {given['dbh']['equation']}, in cm" if given["dbh"] else "a model fitted elsewhere"
-    volume = f" Its volume comes from {_volume_source(given['volumes'])}." if given["volumes"] else ""
-    yield "Single trees", f"The canopy was divided into crowns. Each tree's DBH comes from {dbh}.{volume}"
-
-
-def _volume_source(volumes: Mapping[str, Any]) -> str:
-    if "bark" in volumes:
-        return f"a taper curve, from ground to tip and {volumes['bark']} bark"
-    if "equation" in volumes:
-        return f"the equation {volumes['equation']}, in m³"
-    return volumes["equations"]["source"]
-
-
-def _tree_methods(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    if (volumes := summary.get("field", {}).get("volumes", {})).get("volumes_modelled"):
-        source = _volume_source(volumes)
-        yield (
-            "Tree volumes",
-            f"The volumes of {volumes['volumes_modelled']:,} measured trees come from {source}. "
-            f"{volumes['heights_filled']:,} heights were filled in from diameters.",
-        )
-    if "species" in (trees := summary.get("tree_models", {})) or "dbh" in trees:
-        yield (
-            "Single trees",
-            "The canopy was divided into crowns, and models gave each a diameter or a species as far as the "
-            f"field data allow. {trees['pairs']:,} crowns could be paired with a mapped stem.",
-        )
 
 
 def _skipped(files: list[Mapping[str, Any]]) -> Iterator[str]:

@@ -12,9 +12,10 @@ import pandas as pd
 from silvarum.area.assessment import ALL
 from silvarum.area.field.totals import BASAL_AREA
 from silvarum.estimation.stock import of_all_stands, summed
-from silvarum.report.inventory import attributes, text
+from silvarum.report.inventory import attributes, text, top
 from silvarum.report.inventory.contents import CANOPY, FOREST, LEAST_SCORED, Column, Contents, Modelled
 from silvarum.report.inventory.glossary import Glossary
+from silvarum.report.inventory.methods import methods
 from silvarum.tables.rounding import is_share, rounded, shown_decimals
 from silvarum.tables.units import imperial_form
 from silvarum.tables.workbooks import MOST_CHARACTERS, Workbook, write_cell
@@ -151,6 +152,7 @@ def _summary(book: Workbook, contents: Contents, notes: list[str]) -> None:
     lead = [f"{forest} of forest, in {summary['stands']:,} stand{'s' * (summary['stands'] != 1)}."]
     lead += [f"Lower and upper are {summary['level']:.0%} intervals."] if contents.attributes else []
     write_cell(sheet, 1, 0, " ".join([*lead, *text.simulated(contents)]))
+    write_cell(sheet, 2, 0, top.dates(contents))
     headers = ["All stands", "Estimate", "Lower", "Upper", "Unit", "Total", "Lower", "Upper", "Unit"]
     for place, header in enumerate(headers):
         align = {"All stands": "left", "Unit": "center"}.get(header, "right")
@@ -169,9 +171,13 @@ def _summary(book: Workbook, contents: Contents, notes: list[str]) -> None:
             write_cell(sheet, row, first + 3, contents.unit(column), centred)
     sections = {
         "Take care": [*notes, *text.cautions(contents)],
-        "What the figures are": [*text.scope(contents), *attributes.explanations(contents)],
+        "What the figures are": [
+            *text.scope(contents),
+            *top.unknowns(contents),
+            *attributes.explanations(contents),
+        ],
         "Data": list(text.findings(contents)),
-        "Methods": [f"{title}. {paragraph}" for title, paragraph in text.methods(contents)],
+        "Methods": [f"{title}. {paragraph}" for title, paragraph in methods(contents)],
     }
     heading, wrapped = book.style(bold=True, font_size=12), book.style(text_wrap=True, valign="top")
     for title, paragraphs in sections.items():

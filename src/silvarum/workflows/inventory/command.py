@@ -116,6 +116,7 @@ def inventory(
     level: float = 0.95,
     units: Literal["metric", "imperial"] = "metric",
     title: str = "Forest inventory",
+    currency: str | None = None,
     show_plots: bool = False,
     budget: int = Recipe.budget,
     seed: int = 0,
@@ -189,6 +190,8 @@ def inventory(
         With imperial, the report is in acres and feet, and the tables have them too.
     title
         The report's title.
+    currency
+        The money that the prices of --log-products are in, such as EUR, for the report and the workbook.
     show_plots
         Put the field plots on the report's map, and name them. Their places are often confidential.
     budget
@@ -232,6 +235,8 @@ def inventory(
         may_move_plots=not keep_positions,
         title=title,
         shows_plots=show_plots,
+        flight_date=screens.flight_date,
+        currency=currency or "",
         delineator=_delineator(delineate, stand_size, stands, seed),
     )
 

@@ -17,6 +17,7 @@ from silvarum.estimation.saved import FILE, SavedInventory
 from silvarum.estimation.stand_table import write_stands
 from silvarum.estimation.stock import stand_and_stock
 from silvarum.pipeline.inventory.chain import NO_CROWNS
+from silvarum.pipeline.inventory.dates import inventory_dates
 from silvarum.pipeline.inventory.maps import FOREST_MAP, TREE_MAP
 from silvarum.pipeline.inventory.models import FittedModels
 from silvarum.pipeline.inventory.settings import Inputs, Settings
@@ -83,6 +84,7 @@ def summarise(findings: Findings, survey: dict[str, Any]) -> dict[str, Any]:
         "version": silvarum.__version__,
         "survey": survey,
         "acquisitions": list(findings.model.acquisitions),
+        "dates": inventory_dates(findings.model),
         "cell_m": findings.cell_m,
         "crowns": findings.model.job.inputs.chain.crowns_name,
         **findings.model.summary(),
@@ -134,6 +136,7 @@ def write_report(folder: Path, findings: Findings, settings: Settings, summary: 
             accuracy_table(fitted, settings.recipe.by),
             fitted.plots.screening.counts,
         )
+    job = findings.model.job
     overviews = findings.overviews
     rasters = {path.stem: path for name in ("chm", "dtm") for path in folder.glob(f"{name}.tif")}
     contents = Contents(
@@ -147,11 +150,13 @@ def write_report(folder: Path, findings: Findings, settings: Settings, summary: 
         settings.title,
         findings.makeup,
         settings.shows_plots,
+        settings.currency,
+        has_boundaries=any(each is not None for each in (job.stand_map, settings.delineator, job.run.area)),
     )
     inventory_page(contents).write(folder / "report.html")
     stock = None
     if len(findings.makeup.get("stand_trees", ())):
-        equations = findings.model.job.inputs.chain.yields.equations
+        equations = job.inputs.chain.yields.equations
         stock = stand_and_stock(contents.stands, findings.makeup, contents.all_attributes, equations)
     write_workbook(folder / WORKBOOK, contents, findings.stands.own, stock)
     return list(brief(contents))

@@ -21,7 +21,7 @@ from silvarum.errors import InputError, listing
 from silvarum.estimation.training_table import TrainingTable
 from silvarum.learn.learners.scikit import ScikitModel
 from silvarum.learn.learners.stack import STANDARD_BUDGET
-from silvarum.learn.scores import score
+from silvarum.learn.scores import LEAST_R2, score
 from silvarum.learn.selection.subsets import Subset
 from silvarum.learn.variables import level_names
 from silvarum.outputs import require_distinct, staged_file
@@ -150,7 +150,7 @@ def _cross_validated(plots: TrainingTable, fit: AreaFit) -> pd.DataFrame:
 
 def _warn(plots: TrainingTable, fit: AreaFit) -> None:
     estimator: Estimator = fit.model.estimator
-    if fit.scores.r2 < 0.05:
+    if fit.scores.r2 < LEAST_R2:
         log.warning(
             "The cross-validated R² is %.2f: the model is hardly better than the mean.", fit.scores.r2
         )

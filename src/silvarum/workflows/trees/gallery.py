@@ -24,6 +24,7 @@ from silvarum.run_warnings import keeping_warnings
 from silvarum.tables.write import write_csv
 from silvarum.trees import borfit
 from silvarum.trees.labelled import IdField
+from silvarum.trees.rough_heights import rough_heights
 from silvarum.trees.species.lists import SpeciesList
 from silvarum.trees.strays import stray_points
 from silvarum.trees.variables.grouped import TreePoints
@@ -149,15 +150,15 @@ class _Drawing:
         places = local_points(trees)
         strays = [stray_points(each, self.gap) for each in places]
         table = self._table(cloud, trees).assign(**{_STRAYS: [int(each.sum()) for each in strays]})
-        portraits = [*map(Portrait, _titles(table), places, strays)]
+        heights = rough_heights(trees.cloud.take(trees.apex), points)
+        portraits = [*map(Portrait, _titles(table, heights), places, strays)]
         if len(portraits) > self.most:
             log.info(
                 "%s: drawing %d of %d trees. --most changes that.", cloud.names[0], self.most, len(portraits)
             )
-        shown = sorted(portraits, key=lambda each: not each.strays.any())[: self.most]
         path = self.folder / _page_name(cloud)
         path.parent.mkdir(parents=True, exist_ok=True)
-        gallery_page(path.stem, shown, self.shapes).write(path)
+        gallery_page(path.stem, portraits, self.shapes, self.most).write(path)
         if self.copies:
             flagged = trees.cloud["record"][np.concatenate([np.empty(0, bool), *strays])]
             numbers = pd.DataFrame({borfit.TREE: table[borfit.TREE].to_numpy()}, trees.ids)
@@ -184,9 +185,12 @@ class _Drawing:
         return table.assign(x=apex.x / unit, y=apex.y / unit, length_m=length.round(3), n_points=trees.counts)
 
 
-def _titles(table: pd.DataFrame) -> list[str]:
-    rows = table[[borfit.TREE, "species", "length_m"]].itertuples(index=False)
-    return [
-        f"Tree {number}{', ' + species if species else ''}, {length:.1f} m"
-        for number, species, length in rows
-    ]
+def _titles(table: pd.DataFrame, heights: np.ndarray) -> list[str]:
+    """A crown's points may start far above the ground, so their span is not the tree's height."""
+    titles = []
+    for number, species, span, height in zip(
+        table[borfit.TREE], table["species"], table["length_m"], heights, strict=True
+    ):
+        tall = "" if np.isnan(height) else f"{height:.0f} m tall; "
+        titles.append(f"Tree {number}{', ' + species if species else ''}: {tall}points span {span:.1f} m")
+    return titles
