@@ -238,6 +238,7 @@ def inventory(
     level: float = 0.95,
     units: Literal['metric', 'imperial'] = 'metric',
     title: str = 'Forest inventory',
+    currency: str | None = None,
     show_plots: bool = False,
     budget: int = 6,
     seed: int = 0,
@@ -353,6 +354,8 @@ def inventory(
         With imperial, the report is in acres and feet, and the tables have them too.
     title
         The report's title.
+    currency
+        The money that the prices of --log-products are in, such as EUR, for the report and the workbook.
     show_plots
         Put the field plots on the report's map, and name them. Their places are often confidential.
     budget
@@ -525,6 +528,7 @@ def inventory(
     level: float = 0.95,
     units: Literal['metric', 'imperial'] = 'metric',
     title: str = 'Forest inventory',
+    currency: str | None = None,
     show_plots: bool = False,
     budget: int = 6,
     seed: int = 0,
@@ -619,6 +623,7 @@ def inventory(
     level: float = 0.95,
     units: Literal['metric', 'imperial'] = 'metric',
     title: str = 'Forest inventory',
+    currency: str | None = None,
     show_plots: bool = False,
     budget: int = 6,
     seed: int = 0,

@@ -80,7 +80,7 @@ def test_nothing_is_clipped_or_overlaps_on_a_phone(page, in_browser):
         page,
         HELPERS
         + """
-        const boxes = (css) => [...document.querySelectorAll(css)].map((node) => node.getBoundingClientRect());
+        const boxes = (css) => [...document.querySelectorAll(css)].map((it) => it.getBoundingClientRect());
         const overflow = (node) => node.scrollWidth - node.clientWidth;
         seen.names = boxes("#map .name div").map((box) => [box.left, box.right]);
         standMap.choose(3, standMap.map.getCenter());

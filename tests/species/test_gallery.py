@@ -89,9 +89,7 @@ def test_a_small_plot_is_decoded_once_and_gives_the_same_copy(plots, saved, tmp_
         assert (tmp_path / "held" / name).read_bytes() == (tmp_path / "streamed" / name).read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("ground_class", "caption"), [(2, "24 m tall; points span 3.2 m"), (1, "points span 3.2 m")]
-)
+@pytest.mark.parametrize(("ground_class", "caption"), [(2, ", 24 m tall"), (1, "")])
 def test_a_crown_seen_only_at_its_top_does_not_pass_for_a_short_tree(ground_class, caption, tmp_path):
     x, y = np.mgrid[0:10, 0:10].reshape(2, -1)
     is_tree = np.arange(200) >= 100
@@ -104,4 +102,4 @@ def test_a_crown_seen_only_at_its_top_does_not_pass_for_a_short_tree(ground_clas
     points.tree_id = 7 * is_tree
     points.write(tmp_path / "plot.las")
     (page,) = silvarum.trees_gallery(tmp_path / "plot.las", output=tmp_path / "out", shapes=0).pages
-    assert f": {caption}</figcaption>" in page.read_text("utf-8")
+    assert f"Tree 7{caption}\nPoints span 3.2 m</figcaption>" in page.read_text("utf-8")

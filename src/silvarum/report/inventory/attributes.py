@@ -37,9 +37,10 @@ def overall(page: InventoryPage, contents: Contents) -> None:
 
 
 def stand_tables(page: InventoryPage, contents: Contents) -> None:
+    tonnes = f"{contents.tonne_note} " if _has_tonnes(contents) else ""
     captions = {
         SIZES: ("Tree sizes", "A stand with no trees has none."),
-        WOOD: ("Wood and carbon", f"{contents.tonne_note} Intervals leave out the error of the equations."),
+        WOOD: ("Wood and carbon", f"{tonnes}Intervals leave out the error of the equations."),
         BY_SPECIES: ("Volume by species", "The species add up to the stand's volume."),
         CHOSEN: ("Other attributes", "From the columns of the field data that were asked for."),
     }
@@ -48,6 +49,10 @@ def stand_tables(page: InventoryPage, contents: Contents) -> None:
             with_totals = [each for each in attributes if each.total and group != BY_SPECIES]
             totals = [Column.total_of(each, "total") for each in with_totals]
             page.stand_table(heading, [*map(Column.mean_of, attributes), *totals], caption)
+
+
+def _has_tonnes(contents: Contents) -> bool:
+    return any(each.unit == "t/ha" for each in contents.all_attributes)
 
 
 def _row(contents: Contents, attribute: Attribute) -> dict[str, str]:
@@ -93,7 +98,7 @@ def explanations(contents: Contents) -> list[str]:
     lines = [
         f"{each.label}: {known[each.column]}." for each in contents.all_attributes if each.column in known
     ]
-    if contents.is_imperial and any(each.unit == "t/ha" for each in contents.all_attributes):
+    if contents.is_imperial and _has_tonnes(contents):
         lines.append(contents.tonne_note)
     if equations := volumes.get("equations"):
         shown = {each.label.lower() for each in contents.all_attributes}

@@ -191,6 +191,6 @@ def _titles(table: pd.DataFrame, heights: np.ndarray) -> list[str]:
     for number, species, span, height in zip(
         table[borfit.TREE], table["species"], table["length_m"], heights, strict=True
     ):
-        tall = "" if np.isnan(height) else f"{height:.0f} m tall; "
-        titles.append(f"Tree {number}{', ' + species if species else ''}: {tall}points span {span:.1f} m")
+        tall = "" if np.isnan(height) else f", {height:.0f} m tall"
+        titles.append(f"Tree {number}{', ' + species if species else ''}{tall}\nPoints span {span:.1f} m")
     return titles
