@@ -57,7 +57,6 @@ MODEL = {"target": made.TARGET, "predictors": made.PREDICTORS}
 TRUE_TREES = {"tree_field": "true_tree"}
 DATUMS = {"dem_datum": "egm2008", "control": "control.csv", "control_datum": "egm2008"}
 CONTROL = DATUMS | {"covariate": "canopy.tif"}
-TAPER_STUDY = {"forms": ["monotone", "max-burkhart", "kozak"]}
 DEM_STUDY = {"models": ["constant", "lightgbm"], "optimisers": ["none"], "splits": ["overpass"]}
 
 on_survey = partial(Case, made.survey, "25 ha", ["points"])
@@ -100,7 +99,7 @@ CASES = {
     "species predict": on_drone_plots(["species.model", "points"], TRUE_TREES),
     "taper fit": on_stems(output="out.model"),
     "taper predict": Case(made.stems, "500,000 trees", ["taper.model", "many_trees.csv"], output="out.csv"),
-    "taper compare": on_stems(TAPER_STUDY),
+    "taper compare": on_stems(),
     "taper logs": Case(
         made.stems, "50,000 trees", ["taper.model", "trees.csv"], {"products": "products.csv"}, "out.csv"
     ),

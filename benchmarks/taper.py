@@ -1,9 +1,10 @@
-"""Accuracy and speed of the taper commands: python benchmarks/taper.py accuracy|speed|search|full-grid."""
+"""The taper commands: python benchmarks/taper.py accuracy|speed|networks|study|full-grid."""
 
+import json
 import logging
 import sys
 import tempfile
-import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,15 +13,15 @@ import pandas as pd
 from timing import DATA, SILVARUM, time_call, time_process
 
 import silvarum
-from silvarum.learn.folds import holdout, splits
+from silvarum.learn.folds import splits
 from silvarum.learn.scores import score
+from silvarum.stems.fitting import serial_blas
 from silvarum.stems.forms import FitOptions, fit_form
 from silvarum.stems.measurements.read import read_stems
 from silvarum.stems.model import TaperModel, validate
 from silvarum.stems.networks.options import NetworkOptions
-from silvarum.stems.networks.plain import diameter_inputs
-from silvarum.stems.networks.search import diameter_task, search
-from silvarum.workflows.taper.options import threads
+from silvarum.stems.realism import SizeGrid, violations_for
+from silvarum.stems.validation import cross_validate
 
 STEMS = DATA / "stems"
 BRAZIL = STEMS / "brazil_plantation.csv"
@@ -113,20 +114,40 @@ def speed():
         print(f"baseline: pandas reads 1 M trees and writes them with one more column in {copy:.2f} s")
 
 
-def network_search(full_grid):
-    """The 950 diameter networks on 1,218 sections of 85% of the trees. The others validate the winner."""
-    stems = read_stems(pd.read_csv(BRAZIL, converters={"tree": lambda number: number.zfill(3)})).stems
-    held = holdout(stems.ids, 0.15)
-    training, unseen = stems.take(~held), stems.take(held)
-    rows = np.sort(np.random.default_rng(0).choice(len(training.h), 1218, replace=False))
-    start = time.perf_counter()
-    task = diameter_task(training.take_sections(rows), seed=0)
-    best = search(task, NetworkOptions(full_grid=full_grid), 0, threads(None, "Networks"))[0]
-    predicted = best.state.network.predict(diameter_inputs(unseen.section_trees, unseen.h[:, None]))[:, 0]
-    print(f"{time.perf_counter() - start:.0f} s: {best.candidate}")
-    print(
-        f"RMSE {best.error:.4f} cm on tuning trees, {score(unseen.d, predicted).rmse:.4f} cm on unseen trees"
-    )
+def small_networks():
+    """The 57 networks of 1-3 layers of 10, in each set's five folds: as published, and with correction."""
+    options = FitOptions(networks=NetworkOptions(layers=[1, 2, 3], neurons=[10]))
+    for name in SETS:
+        data = read_stems(STEMS / f"{name}.csv", fold_column="fold")
+        shared = replace(options, searches={})
+        for form in ("network-paper", "network"):
+            fits = []
+            with serial_blas(fitting=True):
+                unseen = cross_validate(data.stems, data.folds, partial(kept_fit, fits, form, shared))
+            finalists = pd.concat(fit.search for fit, _ in fits)["realistic"].dropna()
+            passed = sum(not violations_for(fit.curve, stems).faults for fit, stems in fits)
+            finer = sum(
+                not violations_for(fit.curve, stems, SizeGrid.among(stems.trees, 40)).faults
+                for fit, stems in fits
+            )
+            print(
+                f"{name}, {form}: {finalists.sum()} of {len(finalists)} finalists and {passed} of "
+                f"{len(fits)} fits are realistic ({finer} on a finer grid of sizes); RMSE "
+                f"{unseen.scores('diameter').rmse:.3f} cm, {unseen.scores('volume').rmse:.4f} m³"
+            )
+
+
+def kept_fit(fits, form, options, stems):
+    fits.append((fit_form(stems, form, options), stems))
+    return fits[-1][0].curve
+
+
+def study(*options):
+    """The whole command on the Brazilian stems."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = time_process(*SILVARUM, "taper", "compare", BRAZIL, *options, "-o", folder)
+        print(f"taper compare {' '.join(options)}: {command.seconds:.1f} s, {command.peak_gb:.2f} GB")
+        print(pd.DataFrame(json.loads(Path(folder, "summary.json").read_text())["forms"]).to_string())
 
 
 if __name__ == "__main__":
@@ -134,8 +155,9 @@ if __name__ == "__main__":
     parts = {
         "accuracy": accuracy,
         "speed": speed,
-        "search": partial(network_search, full_grid=False),
-        "full-grid": partial(network_search, full_grid=True),
+        "networks": small_networks,
+        "study": study,
+        "full-grid": partial(study, "--full-grid"),
     }
     for part in sys.argv[1:] or ["accuracy", "speed"]:
         parts[part]()

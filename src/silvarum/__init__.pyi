@@ -3454,8 +3454,8 @@ def taper_fit(
         The model file to write.
     form
         auto (the monotone network, or a realistic equation that clearly beats it), monotone, network,
-        network-adaptive, max-burkhart or kozak. An equation's name may end in -car1, -car1-dummies, -itsur,
-        -itsur-car1 or -mixed.
+        network-paper, network-adaptive, max-burkhart or kozak. An equation's name may end in -car1,
+        -car1-dummies, -itsur, -itsur-car1 or -mixed.
     coefficient
         A published coefficient, as in b1=-3.03; give each one. Stems are then optional, and only validate it.
     bark_ratio
@@ -3560,6 +3560,7 @@ def taper_compare(
     validation_share: float = 0.15,
     folds: int | None = None,
     fold_column: str | None = None,
+    level: float = 0.95,
     response: Literal['ratio', 'diameter'] = 'ratio',
     car_cuts: Numbers | None = None,
     layers: Numbers | None = None,
@@ -3590,13 +3591,15 @@ def taper_compare(
     forms
         The forms of `taper fit` to compare; by default the default one, the equations and the plain networks.
     networks
-        Include the plain networks among the default forms. They need the neural extra, and take minutes.
+        Include the plain networks among the default forms. They take most of the time.
     validation_share
         The share of the trees that is held out.
     folds
         Cross-validate with this many folds, in place of one split.
     fold_column
         Cross-validate with the folds in this column.
+    level
+        The confidence level of the intervals of differences between forms.
     response
         What Max-Burkhart is fitted to: the squared ratio d²/D², as published, or diameter.
     car_cuts

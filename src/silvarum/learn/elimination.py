@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -29,24 +29,39 @@ def grid_search(
     train: Callable[[Trial[Candidate], int], Trial[Candidate]],
     budgets: Sequence[int],
     *,
-    keep: float = 1 / 3,
+    keep: float = 1 / 4,
     fewest: int = 8,
+    family: Callable[[Candidate], Hashable] | None = None,
     mapper: Mapper = map,
 ) -> list[Trial[Candidate]]:
     """Train every candidate to the first budget, the best share `keep` of them to the next, and so on.
 
-    `train(trial, budget)` carries a trial on to a budget. One budget gives the full grid. Every trial is
-    returned: those that went furthest first, and among them the admissible ones by error.
+    `train(trial, budget)` carries a trial on to a budget. One budget gives the full grid. At the first,
+    candidates compete only within their `family`, since some kinds are slow starters. Every trial is
+    returned, `ranked`; those that were eliminated have lost their state.
     """
     running = [Trial(candidate) for candidate in candidates]
     eliminated: list[Trial[Candidate]] = []
     for budget in budgets:
         running = list(mapper(partial(_carry_on, train, budget), running))
-        if budget != budgets[-1]:
-            survivors = _survivors(running, max(fewest, math.ceil(keep * len(running))))
-            eliminated += [trial for trial in running if trial not in survivors]
-            running = [trial for trial in running if trial in survivors]
-    return sorted(running + eliminated, key=lambda trial: (-trial.budget, *_merit(trial)))
+        if budget == budgets[-1] or len(running) <= fewest:
+            continue
+        heats: dict[Hashable, list[Trial[Candidate]]] = {}
+        for trial in running:
+            heats.setdefault(family(trial.candidate) if family and budget == budgets[0] else "", []).append(
+                trial
+            )
+        survivors: set[Trial[Candidate]] = set()
+        for heat in heats.values():
+            survivors |= _survivors(heat, math.ceil(max(fewest / len(heats), keep * len(heat))))
+        eliminated += [replace(trial, state=None) for trial in running if trial not in survivors]
+        running = [trial for trial in running if trial in survivors]
+    return ranked(running + eliminated)
+
+
+def ranked(trials: Iterable[Trial[Candidate]]) -> list[Trial[Candidate]]:
+    """Those that went furthest first, and among them the admissible ones by error."""
+    return sorted(trials, key=lambda trial: (-trial.budget, *_merit(trial)))
 
 
 def _carry_on(train: Callable[[Trial, int], Trial], budget: int, trial: Trial) -> Trial:

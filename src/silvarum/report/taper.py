@@ -13,9 +13,8 @@ from silvarum.report.figures import GREEN, add_title, number_panels, one_to_one,
 from silvarum.report.page import Page
 from silvarum.stems.curves import total_volumes
 from silvarum.stems.realism import SizeGrid, profile_heights
-from silvarum.stems.study import TaperStudy
+from silvarum.stems.study import UNITS, TaperStudy
 
-UNITS = {"diameter": "cm", "volume": "m³"}
 _USUAL = {
     "bias": "Bias",
     "mae": "MAE",
@@ -34,12 +33,14 @@ _PAPER = {
 }
 
 
-def write_report(study: TaperStudy, tables: Mapping[str, pd.DataFrame], design: str, path: Path) -> None:
+def write_report(
+    study: TaperStudy, tables: Mapping[str, pd.DataFrame], design: str, level: float, path: Path
+) -> None:
     """`tables` are the study's, by the names of their files. `design` words how the trees were split."""
     page = Page("Taper study")
     page.text(f"Validation: {design}. No tree is split, and any tuning uses training trees only.")
-    if study.failures:
-        page.items([f"Left out {form}. {reason}" for form, reason in study.failures.items()])
+    if len(tables["differences"]):
+        _differences(page, study, tables["differences"], level)
     _accuracy(page, study, tables["scores"])
     _realism(page, study, tables["realism"])
     _errors(page, tables["coefficients"], tables["autocorrelation"])
@@ -62,12 +63,23 @@ def write_report(study: TaperStudy, tables: Mapping[str, pd.DataFrame], design: 
     page.write(path)
 
 
+def _differences(page: Page, study: TaperStudy, differences: pd.DataFrame, level: float) -> None:
+    best = study.ranked[0].form
+    page.heading(f"Each form against the first in rank, {best}")
+    page.text(
+        f"Each form's RMSE on the validation trees, less that of {best}, with a {100 * level:g}% interval. "
+        "Forms are paired by whole trees. Where the interval holds zero, or there is none, these trees "
+        "cannot tell the two apart."
+    )
+    realistic = {entry.form: "yes" if entry.is_realistic else "no" for entry in study.entries}
+    for target, unit in UNITS.items():
+        rows = differences[(differences.against == best) & (differences.target == target)]
+        rows = rows.drop(columns=["against", "target"]).assign(realistic=rows.form.map(realistic))
+        page.table(rows.rename(columns={"rmse_difference": "RMSE above"}), f"{target.capitalize()} ({unit})")
+
+
 def _accuracy(page: Page, study: TaperStudy, scores: pd.DataFrame) -> None:
-    faults = {entry.form: entry.faults for entry in study.entries if entry.faults}
-    if faults:
-        page.text("These forms give impossible stems, and so rank last, whatever their errors:")
-        page.items([f"{form}: {'; '.join(each)}." for form, each in faults.items()])
-    scores = scores.assign(realistic=np.where(scores.form.isin(faults), "no", "yes"))
+    scores = scores.assign(realistic=np.where(scores.realistic, "yes", "no"))
     scores = scores.sort_values(["realistic", "rmse"], ascending=[False, True])
     for target, unit in UNITS.items():
         page.heading(f"{target.capitalize()} ({unit})")
@@ -90,6 +102,9 @@ def _realism(page: Page, study: TaperStudy, realism: pd.DataFrame) -> None:
         "0.1 cm, and a miss at the tip or at breast height above 0.5 cm. A stem must have wood up to 99% of "
         "its height, and at the ground be no wider than twice its DBH plus 5 cm, unless wider were measured."
     )
+    if failed := [entry for entry in study.ranked if not entry.is_realistic]:
+        page.text("These forms give impossible stems, and so rank last, whatever their errors:")
+        page.items([f"{entry.form}: {entry.violations.described}." for entry in failed])
     captions = {"hull": "Among the training trees' sizes", "every size": "DBH 2-150 cm and heights 2-60 m"}
     for sizes, caption in captions.items():
         rows = realism[realism.sizes == sizes].drop(columns="sizes")
@@ -166,8 +181,13 @@ def _errors(page: Page, coefficients: pd.DataFrame, correlations: pd.DataFrame) 
 def _networks(page: Page, networks: pd.DataFrame) -> None:
     page.heading("Plain networks")
     best = networks.groupby(["form", "target"], sort=False).head(3)
-    page.table(best[["form", "target", "layers", "neurons", "rate", "tuning_rmse"]], "The best candidates")
+    best = best.assign(realistic=best.realistic.map({True: "yes", False: "no"}))
+    shown = ["form", "target", "layers", "neurons", "rate", "correcting_steps", "tuning_rmse", "realistic"]
+    page.table(best[shown], "The best candidates")
     rated = networks[np.isfinite(networks.rate + networks.tuning_rmse)]
+    rated = rated.drop_duplicates(
+        ["target", "layers", "neurons", "rate"], keep="last"
+    )  # forms share a search
     if rated.empty:
         return
     figure, axes = panels(len(UNITS), columns=2)

@@ -12,7 +12,7 @@ from math import comb
 
 import numpy as np
 
-from silvarum.errors import InputError
+from silvarum.learn.intervals import check_level
 from silvarum.stems.effects import Evidence, Spread
 
 DEGREE = 5
@@ -58,8 +58,7 @@ class Deviations:
         """The standard deviations on either side of an interval, by Student's t."""
         from scipy.special import stdtrit
 
-        if not 0 < level < 1:
-            raise InputError(f"--level must lie between 0 and 1, as in 0.95, not {level}.")
+        check_level(level)
         return float(stdtrit(max(self.trees - 1, 1), (1 + level) / 2))
 
     def diameter_sd(self, relative: np.ndarray, covariance: np.ndarray) -> np.ndarray:

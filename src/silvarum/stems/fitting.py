@@ -19,8 +19,8 @@ from silvarum.stems.forms import Fit, FitOptions, fit_form
 from silvarum.stems.measurements.read import StemData
 from silvarum.stems.model import TaperModel, validate
 from silvarum.stems.parametric.regression import lag_correlation
-from silvarum.stems.realism import violations_for
-from silvarum.stems.study import coefficient_table
+from silvarum.stems.realism import Violations, violations_for
+from silvarum.stems.study import coefficient_table, warn_of_violations
 from silvarum.stems.validation import Predictions
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def fit_stems(data: StemData, form: str | Fit, options: FitOptions, bark: Bark |
 
 def _fitted(fit: Fit, data: StemData, model: TaperModel) -> TaperFit:
     stems = data.stems
-    faults = violations_for(fit.curve, stems).faults if stems.has_profiles else []
+    violations = violations_for(fit.curve, stems) if stems.has_profiles else None
     summary = {
         "form": fit.form,
         "trees": len(stems),
@@ -62,7 +62,7 @@ def _fitted(fit: Fit, data: StemData, model: TaperModel) -> TaperFit:
         "gives": None if stems.has_profiles else "total volumes only, since the stems have too few sections",
         "trees_with_problems": data.problems.groupby("problem", sort=False).size().to_dict(),
         **_details(fit, stems),
-        **report_realism(fit.form, faults),
+        **report_realism(fit, violations),
         "validation": {
             f"{target}_{name}_{unit}": model.validation[target][name]
             for target, unit in (("diameter", "cm"), ("volume", "m3"))
@@ -74,18 +74,17 @@ def _fitted(fit: Fit, data: StemData, model: TaperModel) -> TaperFit:
     return TaperFit(model, data.trees, data.problems, coefficients, fit.search, summary)
 
 
-def report_realism(form: str, faults: list[str]) -> dict[str, Any]:
+def report_realism(fit: Fit, violations: Violations | None) -> dict[str, Any]:
     """Warn of a model's impossible stems, and give its summary's entries."""
-    if faults:
-        log.warning(
-            "%s fails the realism test: %s. The default form keeps to its rules.", form, "; ".join(faults)
-        )
+    faults = violations.faults if violations else []
+    if violations and faults:
+        warn_of_violations(fit, violations, "The default form keeps to its rules.")
     return {"realistic": not faults, "realism_faults": faults}
 
 
 def _details(fit: Fit, stems: Stems) -> dict[str, Any]:
     if fit.search is not None:
-        return {"networks": fit.search.groupby("target").head(1).drop(columns="admitted").to_dict("records")}
+        return {"networks": fit.search.groupby("target").head(1).to_dict("records")}
     if (estimate := fit.estimate) is None:
         return {}
     if undetermined := estimate.undetermined:

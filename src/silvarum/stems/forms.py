@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import get_args
@@ -16,7 +16,8 @@ from silvarum.stems.curves import Curve
 from silvarum.stems.data import Stems
 from silvarum.stems.networks.monotone_fit import fit_monotone
 from silvarum.stems.networks.options import NetworkOptions
-from silvarum.stems.networks.search import search_networks
+from silvarum.stems.networks.plain import NetworkPair
+from silvarum.stems.networks.search import NetworkSearch, diameter_task, volume_task
 from silvarum.stems.parametric import estimators, kozak, max_burkhart, mixed
 from silvarum.stems.parametric.anchored import Anchored
 from silvarum.stems.parametric.max_burkhart import Response
@@ -32,7 +33,7 @@ ESTIMATORS: dict[str, Callable[[SectionRegression, Sequence[float]], TaperEstima
     "-itsur-car1": estimators.itsur,
     "-mixed": lambda problem, cuts: mixed.tree_effects(problem),
 }
-NETWORKS = ("network", "network-adaptive")
+NETWORKS = ("network", "network-paper", "network-adaptive")
 FORMS = ("auto", "monotone", *(name + way for name in EQUATIONS for way in ESTIMATORS), *NETWORKS)
 FEWEST_TO_VALIDATE = 3
 FEWEST_TO_CHOOSE = 8
@@ -45,6 +46,8 @@ class FitOptions:
     networks: NetworkOptions = field(default_factory=NetworkOptions)
     seed: int = 0
     mapper: Mapper = map
+    # Given by a study, so that forms which start from the same search of the same trees run it once.
+    searches: dict[Hashable, list[NetworkSearch]] | None = None
 
     def __post_init__(self) -> None:
         require_choice("--response", self.response, get_args(Response))
@@ -119,10 +122,21 @@ def _estimated(form: str, problem: SectionRegression, estimate: TaperEstimate) -
 def _networks(stems: Stems, form: str, options: FitOptions) -> Fit:
     if not stems.has_profiles or len(stems) < 5:
         raise InputError("The plain networks need 5 or more trees with sections. Use the default form.")
-    chosen = options.networks if form == "network" else replace(options.networks, optimiser="adaptive")
-    pair, search = search_networks(stems, chosen, options.seed, options.mapper)
+    chosen = options.networks
+    if form == "network-adaptive":
+        chosen = replace(chosen, optimiser="adaptive")
+    done = {} if options.searches is None else options.searches
+    key = (chosen.optimiser, *stems.ids)
+    if key not in done:
+        tasks = (diameter_task(stems, options.seed), volume_task(stems, options.seed))
+        done[key] = [NetworkSearch.run(task, chosen, options.seed, options.mapper) for task in tasks]
+    searches = [each.corrected(options.mapper) for each in done[key]] if form == "network" else done[key]
+    diameter, volume = (each.winner for each in searches)
     return Fit(
-        form, pair, (pair.diameter_network.network.size, pair.volume_network.network.size), search=search
+        form,
+        NetworkPair(diameter, volume),
+        (diameter.network.size, volume.network.size),
+        search=pd.concat([each.table() for each in searches], ignore_index=True),
     )
 
 

@@ -11,8 +11,9 @@ from silvarum.stems.data import Stems, Trees
 
 RISE_CM = 0.1
 MISS_CM = 0.5
+TESTED_HEIGHTS = 40
 _ROUNDING = 1e-9
-_NEAR_TIP = 0.99  # of the height: a stem has wood at least this far up
+NEAR_TIP = 0.99  # of the height: a stem has wood at least this far up
 # At the ground a stem may be this many times its DBH, plus the centimetres that count on a sapling.
 BUTT_RATIO, _BUTT_CM = 2.0, 5.0
 
@@ -69,6 +70,7 @@ _FAULTS = {
     "volume_falls_with_height": "volume falls as height grows",
     "ends_below_tip": "the stem ends below its tip",
     "butt_too_wide": "the butt is too wide at the ground",
+    "no_volume": "a tree has no volume",
 }
 
 
@@ -83,11 +85,18 @@ class Violations:
     misses_dbh: float
     ends_below_tip: float
     butt_too_wide: float
+    no_volume: float
 
     @property
     def faults(self) -> list[str]:
         """In words, what makes its stems impossible. A miss of DBH or the tip is usual, and does not."""
         return [words for rule, words in _FAULTS.items() if getattr(self, rule)]
+
+    @property
+    def described(self) -> str:
+        """The `faults`, each with how often it occurs."""
+        shares = {words: getattr(self, rule) for rule, words in _FAULTS.items()}
+        return "; ".join(f"{words} ({share:.3g}% of cases)" for words, share in shares.items() if share)
 
     @property
     def none(self) -> bool:
@@ -121,32 +130,40 @@ def violations(
     """
     trees = grid.tested
     rise, miss = (_ROUNDING, _ROUNDING) if strict else (RISE_CM, MISS_CM)
-    diameters = curve.diameter(trees, profile_heights(trees, 400 if strict else 40))
+    diameters = curve.diameter(trees, profile_heights(trees, 400 if strict else TESTED_HEIGHTS))
     at_breast = curve.diameter(trees, np.full((len(trees), 1), breast_height))[:, 0]
-    below_tip = curve.diameter(trees, trees.height[:, None] * np.linspace(0, _NEAR_TIP, 100))
+    below_tip = curve.diameter(trees, trees.height[:, None] * np.linspace(0, NEAR_TIP, 100))
+    volumes = total_volumes(curve, trees)
     return Violations(
         rising(diameters, rise),
-        *grid.falling(total_volumes(curve, trees)),
+        *grid.falling(volumes),
         tip_not_zero=_percent(~(np.abs(diameters[:, -1]) <= miss)),
         misses_dbh=_percent(~(np.abs(at_breast - breast_ratio * trees.dbh) <= miss)),
         ends_below_tip=_percent(~(below_tip.min(axis=1) > 0)),
         butt_too_wide=_percent(~(diameters[:, 0] <= butt_ratio * trees.dbh + _BUTT_CM)),
+        no_volume=_percent(~(volumes > 0)),
     )
 
 
 def violations_for(curve: Curve, stems: Stems, grid: SizeGrid | None = None) -> Violations:
-    """Test a curve as a model of these stems: by default, among their own sizes.
-
-    A butt may be a quarter wider than the widest that was measured, so that buttressed trees pass.
-    """
-    widest = np.max(stems.d / stems.trees.dbh[stems.tree], initial=0)
+    """Test a curve as a model of these stems: by default, among their own sizes."""
     return violations(
         curve,
         grid or SizeGrid.among(stems.trees),
         stems.breast_height,
         stems.breast_ratio(),
-        butt_ratio=max(BUTT_RATIO, 1.25 * widest),
+        butt_ratio=_butt_ratio(stems),
     )
+
+
+def widest_butts(trees: Trees, stems: Stems) -> np.ndarray:
+    """The most, in cm, that a model of these `stems` may give each of the `trees` at the ground."""
+    return _butt_ratio(stems) * trees.dbh + _BUTT_CM
+
+
+def _butt_ratio(stems: Stems) -> float:
+    """A butt may be a quarter wider than the widest that was measured, so that buttressed trees pass."""
+    return max(BUTT_RATIO, 1.25 * np.max(stems.d / stems.trees.dbh[stems.tree], initial=0))
 
 
 def _percent(broken: np.ndarray) -> float:

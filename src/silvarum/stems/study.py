@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,12 @@ from silvarum.learn.scores import Scores
 from silvarum.stems.data import Stems
 from silvarum.stems.forms import Fit, FitOptions, fit_form
 from silvarum.stems.parametric.regression import TaperEstimate, lag_correlation
-from silvarum.stems.realism import SizeGrid, violations_for
+from silvarum.stems.realism import SizeGrid, Violations, violations_for
 from silvarum.stems.validation import Predictions, cross_validate
 
 log = logging.getLogger(__name__)
 
+UNITS = {"diameter": "cm", "volume": "m³"}
 INPUTS = {"diameter": 4, "volume": 2}  # the study counts these in place of parameters
 HEIGHT_CLASSES = np.linspace(0, 1, 11)
 
@@ -37,9 +38,13 @@ class Entry:
         return {"training": self.training, "validation": self.validation}
 
     @cached_property
-    def faults(self) -> list[str]:
-        """What makes its stems impossible, among the training trees' sizes."""
-        return violations_for(self.fit.curve, self.training.stems).faults
+    def violations(self) -> Violations:
+        """Among the training trees' sizes."""
+        return violations_for(self.fit.curve, self.training.stems)
+
+    @property
+    def is_realistic(self) -> bool:
+        return not self.violations.faults
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,7 @@ class TaperStudy:
     def run(cls, stems: Stems, split: np.ndarray, forms: Sequence[str], options: FitOptions) -> TaperStudy:
         """`split` flags the validation trees, or gives each tree's fold."""
         entries, failures = [], {}
+        options = replace(options, searches={})
         for form in forms:
             try:
                 entries.append(_entry(stems, split, form, options))
@@ -59,7 +65,17 @@ class TaperStudy:
                 failures[form] = str(error)
         if not entries:
             raise InputError(f"No form could be fitted. {next(iter(failures.values()))}")
+        for entry in entries:
+            if not entry.is_realistic:
+                warn_of_violations(entry.fit, entry.violations, "It ranks below the forms that pass.")
         return cls(entries, failures)
+
+    @cached_property
+    def ranked(self) -> list[Entry]:
+        """The realistic forms first, each kind by its error in diameter on the validation trees."""
+        return sorted(
+            self.entries, key=lambda entry: (not entry.is_realistic, entry.validation.scores("diameter").rmse)
+        )
 
     def descriptive(self) -> pd.DataFrame:
         rows = []
@@ -75,10 +91,22 @@ class TaperStudy:
         return pd.DataFrame(
             {"form": entry.form, "target": target, "set": name}
             | criteria(predictions.scores(target), size, INPUTS[target])
+            | {"realistic": entry.is_realistic, "realism_faults": entry.violations.described}
             for entry in self.entries
             for target, size in zip(INPUTS, entry.fit.sizes, strict=True)
             for name, predictions in entry.sets.items()
         )
+
+    def differences(self, level: float) -> pd.DataFrame:
+        """For each pair: the validation RMSE of `form` less that of `against`, with its interval."""
+        rows = [
+            (entry.form, rival.form, target, *entry.validation.rmse_above(rival.validation, target, level))
+            for target in INPUTS
+            for rival, entry in permutations(self.ranked, 2)
+        ]
+        table = pd.DataFrame(rows, columns=["form", "against", "target", "rmse_difference", "lower", "upper"])
+        verdict = np.select([table.lower > 0, table.upper < 0], ["worse", "better"], "unclear")
+        return table.assign(verdict=verdict)
 
     def coefficients(self) -> pd.DataFrame:
         tables = [
@@ -125,6 +153,15 @@ class TaperStudy:
             entry.fit.search.assign(form=entry.form) for entry in self.entries if entry.fit.search is not None
         ]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def warn_of_violations(fit: Fit, violations: Violations, outcome: str) -> None:
+    """Say how a fit fails the realism test. `outcome` is a sentence on what follows from that."""
+    if fit.search is not None and fit.form != "network-adaptive":
+        passed = fit.search.groupby("target")["realistic"].any()
+        if len(failed := passed.index[~passed]):
+            outcome = f"No {' or '.join(failed)} network passed, so the most accurate is used. {outcome}"
+    log.warning("%s fails the realism test: %s. %s", fit.form, violations.described, outcome)
 
 
 def criteria(scores: Scores, parameters: int, inputs: int) -> dict[str, float]:

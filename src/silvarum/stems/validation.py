@@ -48,6 +48,33 @@ class Predictions:
         clear = gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains))
         return bool(clear and self.scores("volume").rmse <= other.scores("volume").rmse)
 
+    def rmse_above(self, other: Predictions, target: str, level: float) -> tuple[float, float, float]:
+        """Its RMSE less the `other`'s on the same stems, and the interval of that. NaN with only one tree.
+
+        A tree's sections err together, so the standard error is the jackknife's over whole trees (or over
+        their plots, where a split keeps those whole). The interval is Student's.
+        """
+        from scipy.special import stdtrit
+
+        measured, ours = self.pairs(target)
+        squares = (np.array([ours, other.pairs(target)[1]]) - measured) ** 2
+        groups = stem_groups(self.stems)
+        if target == "diameter":
+            groups = groups[self.stems.tree[self.stems.scored]]
+        known = np.isfinite(squares).all(axis=0)
+        _, group, counts = np.unique(groups[known], return_inverse=True, return_counts=True)
+        if not len(counts):
+            return np.nan, np.nan, np.nan
+        sums = np.array([np.bincount(group, each[known]) for each in squares])
+        totals = sums.sum(axis=1, keepdims=True)
+        difference = np.subtract(*np.sqrt(totals / counts.sum())).item()
+        if len(counts) == 1:
+            return difference, np.nan, np.nan
+        without_one = np.subtract(*np.sqrt((totals - sums) / (counts.sum() - counts)))
+        freedom = len(counts) - 1
+        half = stdtrit(freedom, (1 + level) / 2) * np.sqrt(freedom * without_one.var())
+        return difference, difference - half, difference + half
+
     def deviations(self) -> Deviations:
         stems = self.stems
         rows = stems.scored & (self.at_breast[stems.tree] > 0)

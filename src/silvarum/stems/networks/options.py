@@ -12,7 +12,7 @@ from silvarum.learn.learners.dense import Activation
 
 Optimiser = Literal["descent", "adaptive", "levenberg-marquardt"]
 
-ROUND_STEPS = 125  # networks are trained and checked in rounds of this many batches
+ROUND_STEPS = 125  # the batches between checks, when stopping early or enforcing the rules
 MOST_MARQUARDT_WEIGHTS = 1200  # its cost grows with the cube of the number of weights
 LAYERS = tuple(range(1, 11))
 NEURONS = (10, 30, 50, 70, 100)
@@ -54,7 +54,7 @@ class NetworkOptions:
     def designs(self) -> list[Architecture]:
         shapes = list(product(map(int, self.layers), map(int, self.neurons)))
         if self.optimiser == "descent":
-            return [Architecture(*shape, rate) for shape in shapes for rate in self.rates]
+            return [Architecture(*shape, float(rate)) for shape in shapes for rate in self.rates]
         if self.optimiser == "levenberg-marquardt":
             shapes = [
                 (layers, n) for layers, n in shapes if n * (n * (layers - 1) + 6) <= MOST_MARQUARDT_WEIGHTS
@@ -67,7 +67,6 @@ class NetworkOptions:
         return [Architecture(*shape, float("nan")) for shape in shapes]
 
     def budgets(self) -> list[int]:
-        """The rounds after which candidates are compared."""
-        rounds = -(-self.steps // ROUND_STEPS)
-        shares = (1,) if self.full_grid else (1 / 32, 1 / 8, 3 / 8, 1)
-        return sorted({max(round(share * rounds), 1) for share in shares})
+        """The steps after which candidates are compared."""
+        shares = (1,) if self.full_grid else (1 / 160, 1 / 40, 1 / 10, 3 / 8, 1)
+        return sorted({max(round(share * self.steps), 1) for share in shares})

@@ -1,4 +1,4 @@
-"""The taper study's plain networks, as they predict. Only training them needs JAX."""
+"""The taper study's plain networks, as they predict."""
 
 from __future__ import annotations
 

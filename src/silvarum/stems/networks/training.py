@@ -1,134 +1,158 @@
-"""Training of plain networks with JAX: gradient descent, an adaptive rate, or Levenberg-Marquardt."""
+"""Training of plain networks: gradient descent, an adaptive rate, or Levenberg-Marquardt."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jax.flatten_util import ravel_pytree
 
-from silvarum.learn.learners.dense import Activation, Layers, forward
+from silvarum.learn.learners.dense import DenseNetwork
+from silvarum.stems.networks import descent
 from silvarum.stems.networks.options import ROUND_STEPS, Architecture, NetworkOptions
+from silvarum.stems.networks.plain import ScaledNetwork
+from silvarum.stems.networks.rules import NOTHING, RealismRules
 
 BATCH_ROWS = 32
+BATCH_RULES = 8
 MARQUARDT_ITERATIONS = 3  # in one round
 _MOST_DAMPING = 1e10
+_ACTIVATIONS = {"tanh": descent.TANH, "rectifier": descent.RECTIFIER, "maxout": descent.MAXOUT}
 
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """A network in training. `memory` is its optimiser's, and `average` its weights over the last round."""
+    """A network in training, with its weights laid out as in `descent`."""
 
-    layers: Layers
-    memory: Any
-    average: Layers
+    design: Architecture
+    weights: np.ndarray
+    average: np.ndarray  # of the weights, over the last steps
+    memory: np.ndarray | None = None  # the optimiser's, once it has any
+    damping: float = 1.0  # of Levenberg-Marquardt
 
 
 @dataclass(frozen=True, eq=False)
 class Trainer:
-    """Trains networks on standardised rows, a round at a time. All networks see the same batches."""
+    """Trains networks on standardised rows. All networks see the same batches."""
 
     inputs: np.ndarray
     target: np.ndarray
+    centre: np.ndarray  # of the inputs, then of the target
+    spread: np.ndarray
     options: NetworkOptions
     seed: int
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, target: np.ndarray, options: NetworkOptions, seed: int) -> Trainer:
+        rows = np.column_stack([inputs, target])
+        centre, spread = rows.mean(axis=0), rows.std(axis=0)
+        spread[spread < 1e-9] = 1
+        standard = ((rows - centre) / spread).astype(np.float32)
+        return cls(standard[:, :-1].copy(), standard[:, -1].copy(), centre, spread, options, seed)
 
     def start(self, design: Architecture) -> Learner:
         """Glorot's uniform weights."""
         random = np.random.default_rng([self.seed, design.layers, design.neurons])
-        widths = [self.inputs.shape[1], *[design.neurons] * design.layers, 1]
-        pieces = 2 if self.options.activation == "maxout" else 1
-        layers = []
-        for place, (before, after) in enumerate(pairwise(widths)):
-            columns = after * (pieces if place < design.layers else 1)
-            weights = random.uniform(-1, 1, (before, columns)) * np.sqrt(6 / (before + after))
-            layers.append([weights.astype(np.float32), np.zeros(columns, np.float32)])
+        parts = []
+        for before, after, sums in self._layer_sizes(design):
+            parts += [random.uniform(-1, 1, before * sums) * np.sqrt(6 / (before + after)), np.zeros(sums)]
+        weights = np.concatenate(parts, dtype=np.float32)
+        return Learner(design, weights, weights)
+
+    def network(self, learner: Learner) -> ScaledNetwork:
+        return ScaledNetwork(self._dense(learner.design, learner.average), self.centre, self.spread)
+
+    def train(self, learner: Learner, done: int, steps: int) -> Learner:
+        """Carry on for some `steps`, after those `done`."""
         if self.options.optimiser == "levenberg-marquardt":
-            return Learner(layers, 1.0, layers)
-        optimiser = _optimiser(self.options.optimiser, self.options.momentum, design.rate)
-        shapes = jax.eval_shape(optimiser.init, layers)  # zeros made by JAX would each be compiled
-        return Learner(layers, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes), layers)
-
-    def run_round(self, learner: Learner, design: Architecture, number: int) -> Learner:
-        options = self.options
-        if options.optimiser == "levenberg-marquardt":
-            return self._marquardt_round(learner)
-        rows = np.random.default_rng([self.seed, number]).integers(
-            len(self.target), size=(ROUND_STEPS, BATCH_ROWS)
+            for _ in range(-(-steps * MARQUARDT_ITERATIONS // ROUND_STEPS)):
+                learner = self._marquardt_step(learner)
+            return learner
+        batches = np.random.default_rng([self.seed, done]).integers(
+            len(self.target), size=(steps, BATCH_ROWS)
         )
-        trained = _descend(
-            (learner.layers, learner.memory),
-            (self.inputs[rows], self.target[rows]),
-            design.rate,
-            options.activation,
-            options.optimiser,
-            options.momentum,
+        signs = np.zeros_like(self.target)
+        return self._descend(learner, self.inputs, self.target, signs, batches, 0.0, learner.design.rate)
+
+    def enforce(
+        self, learner: Learner, rules: RealismRules, penalty: float, done: int, steps: int
+    ) -> Learner:
+        """Carry on at an adaptive rate, with some of the `rules` in every batch."""
+        probes = np.column_stack([rules.larger, rules.smaller])
+        signs = np.where(probes == NOTHING, 0, [1, -1])
+        aims = (rules.aim - signs.sum(axis=1) * self.centre[-1]) / self.spread[-1]
+        order = np.argsort(signs == 0, axis=1, kind="stable")  # the kernel knows a pair by its first sign
+        probes, signs = (np.take_along_axis(each, order, axis=1).ravel() for each in (probes, signs))
+        inputs = (rules.probes[probes] - self.centre[:-1]) / self.spread[:-1]
+
+        random = np.random.default_rng([self.seed, done])
+        rows = random.integers(len(self.target), size=(steps, BATCH_ROWS))
+        pairs = len(self.target) + 2 * random.integers(len(aims), size=(steps, BATCH_RULES, 1)) + [0, 1]
+        return self._descend(
+            learner,
+            inputs=np.concatenate([self.inputs, inputs], dtype=np.float32),
+            target=np.concatenate([self.target, aims.repeat(2)], dtype=np.float32),
+            signs=np.concatenate([np.zeros_like(self.target), signs], dtype=np.float32),
+            batches=np.hstack([rows, pairs.reshape(steps, -1)]),
+            penalty=penalty,
+            rate=np.nan,
         )
-        return Learner(*jax.device_get(trained))
 
-    def _marquardt_round(self, learner: Learner) -> Learner:
-        layers, damping = learner.layers, learner.memory
-        for _ in range(MARQUARDT_ITERATIONS):
-            layers, damping = self._marquardt_step(layers, damping)
-        return Learner(layers, damping, layers)
+    def _descend(
+        self,
+        learner: Learner,
+        inputs: np.ndarray,
+        target: np.ndarray,
+        signs: np.ndarray,
+        batches: np.ndarray,
+        penalty: float,
+        rate: float,
+    ) -> Learner:
+        weights, momentum = learner.weights.copy(), float(self.options.momentum)
+        if learner.memory is None:
+            has_memory = np.isnan(rate) or momentum > 0
+            memory = np.zeros((2, len(weights) if has_memory else 0), np.float32)
+        else:
+            memory = learner.memory.copy()
+        widths, activation = self._widths(learner.design), _ACTIVATIONS[self.options.activation]
+        average = descent.descend(
+            weights, memory, widths, activation, inputs, target, batches, signs, penalty, rate, momentum
+        )
+        return Learner(learner.design, weights, average, memory)
 
-    def _marquardt_step(self, layers: Layers, damping: float) -> tuple[Layers, float]:
+    def _marquardt_step(self, learner: Learner) -> Learner:
         """A Gauss-Newton step, damped until it lowers the error."""
-        weights, unravel = ravel_pytree(layers)
-        jacobian = np.asarray(_jacobian(layers, self.inputs, self.options.activation), float)
-        errors = self._errors(layers)
-        normal, gradient = jacobian.T @ jacobian, jacobian.T @ errors
+        design, weights, damping = learner.design, learner.weights, learner.damping
+        if damping >= _MOST_DAMPING:
+            return learner
+        activation = _ACTIVATIONS[self.options.activation]
+        slopes = descent.jacobian(weights, self._widths(design), activation, self.inputs).astype(float)
+        errors = self._errors(design, weights)
+        normal, gradient = slopes.T @ slopes, slopes.T @ errors
         while damping < _MOST_DAMPING:
             step = np.linalg.solve(normal + damping * np.eye(len(normal)), gradient)
-            moved = jax.device_get(unravel(weights - step.astype(np.float32)))
-            if np.sum(self._errors(moved) ** 2) < np.sum(errors**2):
-                return moved, max(damping / 10, 1e-6)
+            moved = weights - step.astype(np.float32)
+            if np.sum(self._errors(design, moved) ** 2) < np.sum(errors**2):
+                return Learner(design, moved, moved, damping=max(damping / 10, 1e-6))
             damping *= 10
-        return layers, damping
+        return replace(learner, damping=damping)
 
-    def _errors(self, layers: Layers) -> np.ndarray:
-        return forward(layers, self.inputs, self.options.activation) - self.target
+    def _errors(self, design: Architecture, weights: np.ndarray) -> np.ndarray:
+        return self._dense(design, weights).predict(self.inputs) - self.target
 
+    def _dense(self, design: Architecture, weights: np.ndarray) -> DenseNetwork:
+        layers, start = [], 0
+        for before, _, sums in self._layer_sizes(design):
+            block = weights[start : start + (before + 1) * sums].reshape(before + 1, sums)
+            layers.append([block[:-1], block[-1]])
+            start += block.size
+        return DenseNetwork(layers, self.options.activation)
 
-def _optimiser(name: str, momentum: float, rate: Any) -> optax.GradientTransformation:
-    if name == "adaptive":
-        return optax.adadelta(1.0, rho=0.99, eps=1e-8)  # H2O's defaults
-    return optax.sgd(rate, momentum or None, nesterov=True)
+    def _widths(self, design: Architecture) -> np.ndarray:
+        return np.array([self.inputs.shape[1], *[design.neurons] * design.layers, 1], np.int64)
 
-
-@partial(jax.jit, static_argnames=("activation", "name", "momentum"))
-def _descend(
-    start: Any, batches: Any, rate: float, activation: Activation, name: str, momentum: float
-) -> Any:
-    """One round of steps. The weights are also averaged, which evens out the noise of single batches."""
-    optimiser = _optimiser(name, momentum, rate)
-
-    def loss(layers: Layers, inputs: Any, target: Any) -> Any:
-        return jnp.mean((forward(layers, inputs, activation, jnp) - target) ** 2) / 2
-
-    def step(carried: Any, batch: Any) -> Any:
-        layers, memory = carried
-        updates, memory = optimiser.update(jax.grad(loss)(layers, *batch), memory, layers)
-        return (optax.apply_updates(layers, updates), memory), None
-
-    def stride(carried: Any, some_batches: Any) -> Any:
-        carried = jax.lax.scan(step, carried, some_batches)[0]
-        return carried, carried[0]
-
-    strides = jax.tree.map(lambda rows: rows.reshape(25, -1, *rows.shape[1:]), batches)
-    (layers, memory), visited = jax.lax.scan(stride, start, strides)
-    return layers, memory, jax.tree.map(lambda weights: weights.mean(axis=0), visited)
-
-
-@partial(jax.jit, static_argnames="activation")
-def _jacobian(layers: Layers, inputs: Any, activation: Activation) -> Any:
-    def of_row(row: Any) -> Any:
-        return ravel_pytree(jax.grad(forward)(layers, row, activation, jnp))[0]
-
-    return jax.vmap(of_row)(inputs)
+    def _layer_sizes(self, design: Architecture) -> list[tuple[int, int, int]]:
+        """Each layer's numbers of inputs, units and sums."""
+        pieces = [2 if self.options.activation == "maxout" else 1] * design.layers + [1]
+        widths = pairwise(self._widths(design).tolist())
+        return [(before, after, after * each) for (before, after), each in zip(widths, pieces, strict=True)]

@@ -11,11 +11,12 @@ import pandas as pd
 
 from silvarum.errors import InputError, require_choice
 from silvarum.learn.folds import holdout
+from silvarum.learn.intervals import check_level
 from silvarum.outputs import OutputFolder, claim_folder, write_json
 from silvarum.stems.fitting import serial_blas
 from silvarum.stems.forms import FORMS, NETWORKS
 from silvarum.stems.measurements.read import StemData
-from silvarum.stems.study import TaperStudy
+from silvarum.stems.study import UNITS, TaperStudy
 from silvarum.stems.validation import own_folds, stem_groups
 from silvarum.tables.write import write_csv
 from silvarum.workflows.options.groups import with_options
@@ -35,6 +36,7 @@ class TaperComparison:
     """Each table is also written as a CSV file of its name."""
 
     scores: pd.DataFrame
+    differences: pd.DataFrame
     realism: pd.DataFrame
     coefficients: pd.DataFrame
     autocorrelation: pd.DataFrame
@@ -56,6 +58,7 @@ def taper_compare(
     validation_share: float = 0.15,
     folds: int | None = None,
     fold_column: str | None = None,
+    level: float = 0.95,
     **options: Any,
 ) -> TaperComparison:
     """Compare taper equations and networks on trees that they have not seen.
@@ -71,19 +74,22 @@ def taper_compare(
     forms
         The forms of `taper fit` to compare; by default the default one, the equations and the plain networks.
     networks
-        Include the plain networks among the default forms. They need the neural extra, and take minutes.
+        Include the plain networks among the default forms. They take most of the time.
     validation_share
         The share of the trees that is held out.
     folds
         Cross-validate with this many folds, in place of one split.
     fold_column
         Cross-validate with the folds in this column.
+    level
+        The confidence level of the intervals of differences between forms.
     """
+    check_level(level)
     chosen = list(forms or [*STUDY_FORMS, *NETWORKS * networks])
     for form in chosen:
         require_choice("--forms", form, FORMS)
     if not forms and networks:
-        log.info("Searching the plain networks takes minutes. --no-networks leaves them out.")
+        log.info("Searching the plain networks takes about a minute a fold. --no-networks leaves them out.")
     names = [f"{each.name}.csv" for each in fields(TaperComparison) if each.name != "summary"]
     outputs = claim_folder(
         output, "taper compare", [*names, "summary.json", "report.html"], overwrite, [stems]
@@ -95,6 +101,7 @@ def taper_compare(
         study = TaperStudy.run(data.stems, split, list(dict.fromkeys(chosen)), fitting)
     tables = {
         "scores": study.scores(),
+        "differences": study.differences(level),
         "realism": study.realism(),
         "coefficients": study.coefficients(),
         "autocorrelation": study.autocorrelation(),
@@ -105,7 +112,7 @@ def taper_compare(
         ),
         "problems": data.problems,
     }
-    summary = _summary(study, tables["scores"], design)
+    summary = _summary(study, tables["differences"], design, level)
     if outputs is not None:
         _write(study, tables, summary, outputs)
     return TaperComparison(**tables, summary=summary)
@@ -127,23 +134,39 @@ def _split(data: StemData, share: float, folds: int | None, seed: int) -> tuple[
     return split, f"{len(set(split))} folds of {len(stems)} trees"
 
 
-def _summary(study: TaperStudy, scores: pd.DataFrame, design: str) -> dict[str, Any]:
-    rmse = scores[scores.set == "validation"].pivot(index="form", columns="target", values="rmse")
+def _summary(study: TaperStudy, differences: pd.DataFrame, design: str, level: float) -> dict[str, Any]:
     rows = []
-    for entry in study.entries:
+    for entry in study.ranked:
         row = {
             "form": entry.form,
-            "diameter_rmse_cm": rmse.loc[entry.form, "diameter"],
-            "volume_rmse_m3": rmse.loc[entry.form, "volume"],
-            "realistic": not entry.faults,
+            "diameter_rmse_cm": entry.validation.scores("diameter").rmse,
+            "volume_rmse_m3": entry.validation.scores("volume").rmse,
+            "realistic": entry.is_realistic,
         }
-        if entry.faults:
-            row["realism_faults"] = "; ".join(entry.faults)
+        if not entry.is_realistic:
+            row["realism_faults"] = entry.violations.described
         if entry.fit.estimate and entry.fit.estimate.undetermined:
             row["undetermined_coefficients"] = " ".join(entry.fit.estimate.undetermined)
         rows.append(row)
-    rows.sort(key=lambda row: (not row["realistic"], row["diameter_rmse_cm"]))
-    return {"validation": design, "forms": rows, "left_out": study.failures}
+    best = study.ranked[0].form
+    to_best = differences[differences.against == best].groupby("form", sort=False)
+    return {
+        "validation": design,
+        "forms": rows,
+        "best": best,
+        "level": level,
+        "rmse_above_best": {form: _in_words(each) for form, each in to_best},
+        "left_out": study.failures,
+    }
+
+
+def _in_words(differences: pd.DataFrame) -> str:
+    """One form's differences from another, in diameter and in volume."""
+    parts = []
+    for row in differences.itertuples():
+        interval = f"{row.lower:+.3g} to {row.upper:+.3g}" if np.isfinite(row.lower) else "no interval"
+        parts.append(f"{row.rmse_difference:+.3g} {UNITS[row.target]} ({interval})")
+    return ", ".join(parts)
 
 
 def _write(
@@ -159,4 +182,4 @@ def _write(
             if len(table):
                 write_csv(table, folder / f"{name}.csv")
         write_json(summary, folder / "summary.json")
-        write_report(study, tables, summary["validation"], folder / "report.html")
+        write_report(study, tables, summary["validation"], summary["level"], folder / "report.html")

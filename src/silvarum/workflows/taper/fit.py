@@ -48,8 +48,8 @@ def taper_fit(
         The model file to write.
     form
         auto (the monotone network, or a realistic equation that clearly beats it), monotone, network,
-        network-adaptive, max-burkhart or kozak. An equation's name may end in -car1, -car1-dummies, -itsur,
-        -itsur-car1 or -mixed.
+        network-paper, network-adaptive, max-burkhart or kozak. An equation's name may end in -car1,
+        -car1-dummies, -itsur, -itsur-car1 or -mixed.
     coefficient
         A published coefficient, as in b1=-3.03; give each one. Stems are then optional, and only validate it.
     bark_ratio
@@ -82,6 +82,6 @@ def _entered(fit: Fit | None, bark: Bark | None, breast_height: float | None) ->
         raise InputError("Give a table of stems, or an equation's --form and each --coefficient NAME=VALUE.")
     breast_height = BREAST_HEIGHT if breast_height is None else checked_breast_height(breast_height)
     model = TaperModel(fit.form, fit.curve, breast_height, bark=bark)
-    faults = violations(fit.curve, SizeGrid.among(_USUAL_TREES), breast_height).faults
-    summary = {"form": fit.form, "coefficients": "as given", **report_realism(fit.form, faults)}
+    found = violations(fit.curve, SizeGrid.among(_USUAL_TREES), breast_height)
+    summary = {"form": fit.form, "coefficients": "as given", **report_realism(fit, found)}
     return TaperFit(model, pd.DataFrame(), pd.DataFrame(), None, None, summary)
