@@ -17,7 +17,7 @@ from scipy.linalg import cholesky, solve_triangular
 from silvarum.learn.learners.classifier import ClippedScores
 
 # Colour and intensity are left out: they change with the light, the season and the flight line.
-SHAPE = ("height_m", "crown_", "level_", "depth_", "layer_", "tip_", "ring_", "texture_")
+SHAPE = ("height_m", "crown_", "level_", "depth_", "layer_", "tip_", "ring_", "texture_", "leader_")
 RETURNS = "returns_"
 _KEPT_TREES = 300
 _SHRINKAGE = 0.1

@@ -15,6 +15,7 @@ from silvarum.points.cloud import Cloud
 from silvarum.trees.variables.colour import COLOUR, colour_variables
 from silvarum.trees.variables.foliage import FOLIAGE, foliage_variables
 from silvarum.trees.variables.grouped import TreePoints
+from silvarum.trees.variables.leader import LEADER, leader_variables
 from silvarum.trees.variables.neighbours import RELATIVE, compared_variables
 from silvarum.trees.variables.outline import OUTLINE, outline_variables
 from silvarum.trees.variables.statistics import Columns
@@ -28,6 +29,7 @@ _GROUPS = (
     (COLOUR, colour_variables),
     (FOLIAGE, foliage_variables),
     (TEXTURE, texture_variables),
+    (LEADER, leader_variables),
 )
 VARIABLES = (*(name for names, _ in _GROUPS for name in names), *RELATIVE)
 # For surveys of many trees: these take a tenth of the time, and tell species apart about as well.
@@ -78,4 +80,8 @@ def _describe(trees: TreePoints, needed: Collection[str]) -> Columns:
     for names, measure in _GROUPS:
         if chosen := [name for name in names if name in needed]:
             columns |= measure(trees, chosen)
+    # A scanner that does not number returns, or records no intensity, leaves zeros.
+    for prefix, field in (("returns_", "number_of_returns"), ("intensity_", "intensity")):
+        if (is_blank := trees.highest(trees.cloud[field]) <= 0).any():
+            columns |= {n: np.where(is_blank, np.nan, columns[n]) for n in columns if n.startswith(prefix)}
     return columns

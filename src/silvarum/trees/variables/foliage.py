@@ -105,7 +105,7 @@ FOLIAGE = (
 
 
 def foliage_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
-    """Those `wanted` of `FOLIAGE`. Unnumbered returns, and intensities that are all 0, give NaN."""
+    """Those `wanted` of `FOLIAGE`."""
     cloud = trees.cloud
     number, count, intensity = cloud["return_number"], cloud["number_of_returns"], cloud["intensity"]
     values, kinds, (elongation, offset) = _place_points(
@@ -115,20 +115,14 @@ def foliage_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
     needed = {part for name in wanted for part in _RATIOS.get(name, [name])} & _STATISTICS.keys()
     statistics = {name: _STATISTICS[name] for name in needed} | {"reach": quantile(_OUTWARDS, 95)}
     found = summarise(trees.counts, values, kinds, statistics)
-    for prefix, field in (("returns_", count), ("intensity_", intensity)):
-        if len(blank := np.flatnonzero(trees.highest(field) <= 0)):
-            for name in needed:
-                if name.startswith(prefix):
-                    found[name][blank] = np.nan
     width = 2 * found["reach"]
     found["crown_width_m"] = width
     found["crown_slenderness"] = ratio(width, cloud["height"][trees.apex])
     found["crown_elongation"] = elongation
     found["crown_apex_offset"] = ratio(offset, width)
-    return {
-        name: ratio(*(found[part] for part in _RATIOS[name])) if name in _RATIOS else found[name]
-        for name in wanted
-    }
+    for name in _RATIOS.keys() & set(wanted):
+        found[name] = ratio(*(found[part] for part in _RATIOS[name]))
+    return {name: found[name] for name in wanted}
 
 
 @kernel

@@ -41,7 +41,7 @@ def texture_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
     found = summarise(probes, values, kinds, _OF_SHAPE | {"lit": mean(_LIT, _EXPOSED), "step": mean(_STEP)})
     no_flags = np.zeros(len(intensity), np.int32)
     whole = summarise(trees.counts, intensity[None], no_flags, {"mean": mean(0), "sd": deviation(0)})
-    found["intensity_exposed_mean"] = np.where(whole["mean"] > 0, found["lit"], np.nan)
+    found["intensity_exposed_mean"] = found["lit"]
     found["intensity_exposed_ratio"] = ratio(found["lit"], whole["mean"])
     found["intensity_grain_ratio"] = ratio(found["step"], whole["sd"])
     return {name: found[name] for name in wanted}

@@ -1,0 +1,181 @@
+"""The leader: the shape, returns and intensity of the few metres under a tree's own apex.
+
+Species differ most here (McGaughey et al. 2024, doi:10.3390/rs16040603), as a fir's upright shoot does from
+a hemlock's nodding one. A segment's highest point is often a neighbour's bough, so the apex is sought first.
+All variables are lengths, shares or means, which do not grow with the number of points.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+
+from silvarum.kernels import kernel
+from silvarum.trees.variables.grouped import TreePoints
+from silvarum.trees.variables.statistics import Columns, Statistic, deviation, mean, quantile, share, summarise
+
+_MIDDLE = 0.6  # of the points' root mean square distance from their centre
+_GAP_M, _GAP_SPACINGS = 0.4, 12  # a gap is at least this long, in metres and in point spacings
+_STEP_M, _STEP_SPACINGS = 0.3, 2.5  # likewise, a step sideways while climbing
+_LOOSE_SHARE, _BENEATH_M = 0.1, 3.0  # a clump over a gap is loose if it is this small beside what is beneath
+
+_CYLINDERS = ("tip", "top", "crown")
+_RADII_M, _DEPTHS_M = (0.5, 1.0, 2.0), (1.5, 3.0, 6.0)
+_SLICES_M = (0.25, 0.5, 1.0, 2.0, 3.0, 4.5, 6.0)  # the depths at which they end
+_CONE_M, _CONE_SLOPE = 0.5, 0.5  # a slice's radius at the apex, and its growth with depth
+
+# A point's values, and its flags. Each cylinder and slice has a flag, from that of the first.
+_DEPTH, _RADIUS, _EAST, _NORTH, _INTENSITY = range(5)
+_FIRST, _LATER, _SINGLE, _IN_CYLINDER = (1 << bit for bit in range(4))
+_IN_SLICE = _IN_CYLINDER << len(_CYLINDERS)
+
+
+def _cylinder_statistics(name: str, inside: int) -> dict[str, Statistic]:
+    return {
+        **{f"leader_{name}_depth_q{q}_m": quantile(_DEPTH, q, inside) for q in (1, 5, 10, 25, 50, 75)},
+        f"leader_{name}_depth_mean_m": mean(_DEPTH, inside),
+        f"leader_{name}_depth_sd_m": deviation(_DEPTH, inside),
+        f"leader_{name}_radius_m": mean(_RADIUS, inside),
+        f"returns_leader_{name}_first_share": share(_FIRST, inside),
+        f"returns_leader_{name}_single_share": share(_SINGLE, inside | _FIRST),
+        f"intensity_leader_{name}_mean": mean(_INTENSITY, inside),
+        f"intensity_leader_{name}_sd": deviation(_INTENSITY, inside),
+        f"intensity_leader_{name}_first_mean": mean(_INTENSITY, inside | _FIRST),
+        f"intensity_leader_{name}_single_mean": mean(_INTENSITY, inside | _SINGLE),
+        f"intensity_leader_{name}_later_mean": mean(_INTENSITY, inside | _LATER),
+    }
+
+
+_STATISTICS = {
+    name: statistic
+    for place, cylinder in enumerate(_CYLINDERS)
+    for name, statistic in _cylinder_statistics(cylinder, _IN_CYLINDER << place).items()
+}
+_SLICES = {f"leader_{depth * 100:.0f}cm": _IN_SLICE << place for place, depth in enumerate(_SLICES_M)}
+LEADER = (
+    "leader_overtopped_m",
+    *_STATISTICS,
+    *(f"{name}_{part}" for name in _SLICES for part in ("share", "radius_m", "lean_m")),
+)
+
+
+def leader_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
+    """Those `wanted` of `LEADER`. A part that holds no point gives NaN."""
+    cloud = trees.cloud
+    apex = own_apexes(trees.counts, cloud.x, cloud.y, cloud["height"])
+    counts, points, values, kinds = _under_apexes(trees.starts, apex, cloud.x, cloud.y, cloud["height"])
+    number, returns = cloud["return_number"][points], cloud["number_of_returns"][points]
+    values[_INTENSITY, : len(points)] = cloud["intensity"][points]
+    kinds[: len(points)] |= np.where(number <= 1, _FIRST, _LATER) | _SINGLE * (returns <= 1)
+    statistics = {name: _STATISTICS[name] for name in wanted if name in _STATISTICS}
+    for name, inside in _SLICES.items():
+        statistics[f"{name}_share"] = share(inside)
+        for axis, row in (("east", _EAST), ("north", _NORTH)):
+            statistics |= {f"{name}_{axis}": mean(row, inside), f"{name}_{axis}_sd": deviation(row, inside)}
+    found = summarise(counts, values, kinds, statistics)
+    for name in _SLICES:
+        found[f"{name}_share"] = np.log10(found[f"{name}_share"] + 1e-4)
+        found[f"{name}_lean_m"] = np.hypot(found[f"{name}_east"], found[f"{name}_north"])
+        found[f"{name}_radius_m"] = np.hypot(found[f"{name}_east_sd"], found[f"{name}_north_sd"])
+    found["leader_overtopped_m"] = cloud["height"][trees.apex] - cloud["height"][apex]
+    return {name: found[name] for name in wanted}
+
+
+@kernel
+def own_apexes(counts: np.ndarray, x: np.ndarray, y: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """The position of each tree's apex among points in the order of `TreePoints`.
+
+    It is reached by climbing from the top of the crown's middle, where no neighbour's bough reaches as a
+    rule. What hangs loose over that top, as a bird or a twig, is passed over.
+    """
+    apexes, central = np.empty(len(counts), np.int64), np.empty(len(x), np.int64)
+    end = 0
+    for tree in range(len(counts)):
+        start, end = end, end + counts[tree]
+        run = slice(start, end)
+        found, spacing = _central_points(x[run], y[run], central)
+        gap, step = max(_GAP_M, _GAP_SPACINGS * spacing), max(_STEP_M, _STEP_SPACINGS * spacing)
+        top = _attached_top(height[run], central[:found], gap)
+        apexes[tree] = start + _climb(x[run], y[run], height[run], top, step, gap)
+    return apexes
+
+
+@kernel
+def _central_points(x: np.ndarray, y: np.ndarray, central: np.ndarray) -> tuple[int, float]:
+    """List the points in the crown's middle, from the top down. Returns their count, and the point spacing."""
+    east = north = squares = 0.0
+    for point in range(len(x)):
+        east += x[point] - x[-1]
+        north += y[point] - y[-1]
+        squares += (x[point] - x[-1]) ** 2 + (y[point] - y[-1]) ** 2
+    east, north = east / len(x), north / len(x)
+    spread = max(squares / len(x) - east**2 - north**2, 0.0)
+    count = 0
+    for point in range(len(x) - 1, -1, -1):
+        central[count] = point
+        count += (x[point] - x[-1] - east) ** 2 + (y[point] - y[-1] - north) ** 2 <= _MIDDLE**2 * spread
+    return count, np.sqrt(2 * np.pi * spread / len(x))  # as if they filled a disc
+
+
+@kernel
+def _attached_top(height: np.ndarray, central: np.ndarray, gap: float) -> int:
+    """The highest of the `central` points that is not in a loose clump; with none, the highest point."""
+    if not len(central):
+        return len(height) - 1
+    top = 0
+    for place in range(1, len(central)):
+        if place - top > _LOOSE_SHARE * len(central):
+            break
+        level = height[central[place]]
+        if height[central[place - 1]] - level > gap + 1e-6:
+            beneath = place
+            while beneath < len(central) and level - height[central[beneath]] < _BENEATH_M:
+                beneath += 1
+            if place - top <= _LOOSE_SHARE * (beneath - place):
+                top = place
+    return central[top]
+
+
+@kernel
+def _climb(x: np.ndarray, y: np.ndarray, height: np.ndarray, top: int, step: float, gap: float) -> int:
+    """Go on to the highest point within a `step` sideways and a `gap` up, for as long as there is one."""
+    while True:
+        start = top
+        for point in range(start + 1, len(x)):
+            if height[point] - height[start] > gap + 1e-6:
+                break
+            if (x[point] - x[start]) ** 2 + (y[point] - y[start]) ** 2 < step**2 + 1e-6:
+                top = point
+        if top == start:
+            return top
+
+
+@kernel
+def _under_apexes(
+    starts: np.ndarray, apexes: np.ndarray, x: np.ndarray, y: np.ndarray, height: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Of the points in a cylinder or slice: each tree's count, their positions, values and flags."""
+    counts, points = np.zeros(len(starts), np.int64), np.empty(len(x), np.int64)
+    values, kinds = np.empty((5, len(x))), np.empty(len(x), np.int32)
+    size = 0
+    for tree, apex in enumerate(apexes):
+        layer = 0
+        for point in range(apex, starts[tree] - 1, -1):
+            depth = np.rint((height[apex] - height[point]) * 1e5) / 1e5
+            if depth > _SLICES_M[-1]:
+                break
+            while depth > _SLICES_M[layer]:
+                layer += 1
+            east, north = x[point] - x[apex], y[point] - y[apex]
+            radius = np.rint(np.sqrt(east * east + north * north) * 1e5) / 1e5
+            flags = (_IN_SLICE << layer) * (radius <= _CONE_M + _CONE_SLOPE * _SLICES_M[layer])
+            for place in range(len(_RADII_M)):
+                flags |= (_IN_CYLINDER << place) * ((radius <= _RADII_M[place]) & (depth <= _DEPTHS_M[place]))
+            if flags:
+                values[_DEPTH, size], values[_RADIUS, size] = depth, radius
+                values[_EAST, size], values[_NORTH, size] = east, north
+                points[size], kinds[size] = point, flags
+                counts[tree] += 1
+                size += 1
+    return counts, points[:size], values, kinds
