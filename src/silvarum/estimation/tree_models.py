@@ -183,7 +183,12 @@ class _TreeModelFitter:
             return self.given, self.given.with_species(trees)
         stems = self.for_species[self.for_species["fold"] != fold]
         learner = SpeciesLearner(
-            cap=_MOST_OF_A_SPECIES, folds=2, seed=self.seed, fallbacks=False, leading_only=fold >= 0
+            cap=_MOST_OF_A_SPECIES,
+            folds=2,
+            seed=self.seed,
+            light=True,
+            fallbacks=False,
+            leading_only=fold >= 0,
         )
         fit = learner.fit(trees.iloc[stems["tree"]], stems["species"].to_numpy(), stems["plot"].to_numpy())
         models = replace(self.given, species=fit.model)

@@ -15,7 +15,7 @@ from silvarum.learn.learners.kernel_ridge import squared_distances
 
 _LEAST_COUNT = 10  # a rarer class is weighted as if it had this many rows
 _FLOOR = 0.01  # no learner can veto a class
-_CENTRES = 300
+_CENTRES, _LIGHT_CENTRES = 300, 100
 _ROWS_AT_ONCE = 1024  # so that their likeness to the centres stays in the cache
 
 
@@ -97,37 +97,49 @@ class Blend:
     forest: DecisionForest
     logistic: Softmax
     discriminant: Softmax
-    kernel: Softmax
+    kernel: Softmax  # of the likeness to as many of the first `centres` as it has slopes
+    relevance: np.ndarray | None = None  # each feature's weight in that likeness; by default all are 1
 
     @classmethod
-    def fit(cls, features: np.ndarray, target: np.ndarray, class_count: int, seed: int = 0) -> Blend:
-        """`target` is class numbers from 0. Features may be NaN."""
+    def fit(
+        cls, features: np.ndarray, target: np.ndarray, class_count: int, seed: int = 0, light: bool = False
+    ) -> Blend:
+        """`target` is class numbers from 0. Features may be NaN. A `light` blend answers in half the time."""
         classes, target = np.unique(target, return_inverse=True)
         weights = 1 / floored_counts(target)[target]
         weights /= weights.mean()
         scaling = ClippedScores.fit(features)
         scaled = scaling(features)
-        centres = scaled[np.random.default_rng(seed).permutation(len(scaled))[:_CENTRES]]
-        whitening = _inverse_root(_similarity(centres, centres))
-        similar = Softmax.logistic(_similarity(scaled, centres) @ whitening, target, weights, penalty=1 / 8)
         leaf = int(np.clip(len(target) ** 0.5 / 5, 1, 50))
         trees = ForestLearner(
-            classify=True, trees=120, extra=True, max_features=0.2, min_leaf=leaf, seed=seed
+            classify=True, trees=48 if light else 120, extra=True, max_features=0.2, min_leaf=leaf, seed=seed
         )
+        forest = replace(trees.fit(scaling.filled(features), target, weights=weights), in_bag=None)
+        # A few telling features would drown among many, so each counts by what it did for the forest.
+        relevance = np.sqrt((forest.importance + 1e-9) / np.mean(forest.importance + 1e-9))
+        centres = scaled[np.random.default_rng(seed).permutation(len(scaled))[:_CENTRES]]
+        used = centres[: _LIGHT_CENTRES if light else None] * relevance
+        whitening = _inverse_root(_similarity(used, used))
+        weighted = scaled * relevance
+        similar = Softmax.logistic(_similarity(weighted, used) @ whitening, target, weights, penalty=1 / 8)
+        linear = Softmax.logistic(weighted, target, weights, penalty=20)
         return cls(
             classes,
             class_count,
             scaling,
             centres,
-            replace(trees.fit(scaling.filled(features), target, weights=weights), in_bag=None),
-            Softmax.logistic(scaled, target, weights, penalty=20),
+            forest,
+            Softmax(relevance[:, None] * linear.slopes, linear.intercepts),
             Softmax.discriminant(scaled, target, weights),
             Softmax(whitening @ similar.slopes, similar.intercepts),
+            relevance,
         )
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """Rows x classes: the learners' mean log probability, and -inf for a class that had no rows."""
         scores = np.full((len(features), self.class_count), -np.inf)
+        relevance = 1.0 if self.relevance is None else self.relevance
+        centres = self.centres[: len(self.kernel.slopes)] * relevance
         for start in range(0, len(features), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             block = np.ascontiguousarray(features[rows])
@@ -136,7 +148,7 @@ class Blend:
                 self.forest.predict(block),
                 self.logistic.predict(scaled),
                 self.discriminant.predict(scaled),
-                self.kernel.predict(_similarity(scaled, self.centres)),
+                self.kernel.predict(_similarity(scaled * relevance, centres)),
             ]
             scores[rows, self.classes] = np.log(np.array(opinions) + _FLOOR).mean(axis=0)
         return scores

@@ -65,6 +65,7 @@ class SpeciesLearner:
     folds: int = 5
     seed: int = 0
     importance: bool = False
+    light: bool = False  # smaller learners, for surveys of many trees
     fallbacks: bool = True  # also fit tiers for clouds that lack fields which all these trees have
     leading_only: bool = False  # for validation: a tree that lacks a field then gets no species
 
@@ -178,7 +179,7 @@ class SpeciesLearner:
         features = sample.features.to_numpy(float)[rows]
         target = sample.target[rows]
         if self.method == "default":
-            return Blend.fit(features, target, len(sample.species), self.seed)
+            return Blend.fit(features, target, len(sample.species), self.seed, self.light)
         return TunedForest.fit(features, target, len(sample.species), self.seed, mtry)
 
     def _capped(self, target: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from silvarum.points.cloud import Cloud
 from silvarum.trees.variables.colour import COLOUR, colour_variables
-from silvarum.trees.variables.foliage import FOLIAGE, foliage_variables
+from silvarum.trees.variables.foliage import FOLIAGE, INTENSITY_QUANTILES, foliage_variables
 from silvarum.trees.variables.grouped import TreePoints
 from silvarum.trees.variables.leader import LEADER, leader_variables
 from silvarum.trees.variables.neighbours import RELATIVE, compared_variables
@@ -32,8 +32,9 @@ _GROUPS = (
     (LEADER, leader_variables),
 )
 VARIABLES = (*(name for names, _ in _GROUPS for name in names), *RELATIVE)
-# For surveys of many trees: these take a tenth of the time, and tell species apart about as well.
-QUICK_VARIABLES = tuple(name for name in VARIABLES if RELATIVE.get(name, name) not in (*BORFIT, *TEXTURE))
+# For surveys of many trees: these are several times quicker, and tell species apart about as well.
+_SLOW = (*BORFIT, *TEXTURE, *INTENSITY_QUANTILES)
+QUICK_VARIABLES = tuple(name for name in VARIABLES if RELATIVE.get(name, name) not in _SLOW)
 _POINTS_AT_ONCE = 100_000  # so that a batch's arrays stay in the cache
 
 

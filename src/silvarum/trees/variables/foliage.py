@@ -78,7 +78,7 @@ _LIT = {
     "intensity_inner": _FIRST | _UPPER | _INNER,
     "intensity_outer": _FIRST | _UPPER | _OUTER,
 }
-_INTENSITY_QUANTILES = {
+INTENSITY_QUANTILES = {
     f"{name}_q{percent}": quantile(_INTENSITY, percent, _LIT[name])
     for name in ("intensity_first", "intensity_single")
     for percent in (10, 50, 90)
@@ -86,7 +86,7 @@ _INTENSITY_QUANTILES = {
 _STATISTICS = (
     _PROFILE
     | _PULSES
-    | _INTENSITY_QUANTILES
+    | INTENSITY_QUANTILES
     | {f"{name}_mean": mean(_INTENSITY, kind) for name, kind in _LIT.items()}
     | {f"{name}_sd": deviation(_INTENSITY, kind) for name, kind in _LIT.items()}
 )
@@ -99,7 +99,7 @@ FOLIAGE = (
     *_PROFILE,
     *_PULSES,
     *(f"{name}_{statistic}" for name in _LIT for statistic in ("mean", "cv")),
-    *_INTENSITY_QUANTILES,
+    *INTENSITY_QUANTILES,
     *("intensity_later_ratio", "intensity_tip_ratio"),
 )
 

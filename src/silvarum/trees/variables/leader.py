@@ -13,11 +13,20 @@ import numpy as np
 
 from silvarum.kernels import kernel
 from silvarum.trees.variables.grouped import TreePoints
-from silvarum.trees.variables.statistics import Columns, Statistic, deviation, mean, quantile, share, summarise
+from silvarum.trees.variables.statistics import (
+    Columns,
+    Statistic,
+    deviation,
+    mean,
+    quantile,
+    ratio,
+    share,
+    summarise,
+)
 
 _MIDDLE = 0.6  # of the points' root mean square distance from their centre
 _GAP_M, _GAP_SPACINGS = 0.4, 12  # a gap is at least this long, in metres and in point spacings
-_STEP_M, _STEP_SPACINGS = 0.3, 2.5  # likewise, a step sideways while climbing
+_STEP_M, _STEP_SPACINGS = 0.5, 2.5  # likewise, a step sideways while climbing
 _LOOSE_SHARE, _BENEATH_M = 0.1, 3.0  # a clump over a gap is loose if it is this small beside what is beneath
 
 _CYLINDERS = ("tip", "top", "crown")
@@ -25,10 +34,9 @@ _RADII_M, _DEPTHS_M = (0.5, 1.0, 2.0), (1.5, 3.0, 6.0)
 _SLICES_M = (0.25, 0.5, 1.0, 2.0, 3.0, 4.5, 6.0)  # the depths at which they end
 _CONE_M, _CONE_SLOPE = 0.5, 0.5  # a slice's radius at the apex, and its growth with depth
 
-# A point's values, and its flags. Each cylinder and slice has a flag, from that of the first.
-_DEPTH, _RADIUS, _EAST, _NORTH, _INTENSITY = range(5)
+# A point's values, and its flags. Each cylinder has a flag, from that of the first.
+_DEPTH, _RADIUS, _INTENSITY = range(3)
 _FIRST, _LATER, _SINGLE, _IN_CYLINDER = (1 << bit for bit in range(4))
-_IN_SLICE = _IN_CYLINDER << len(_CYLINDERS)
 
 
 def _cylinder_statistics(name: str, inside: int) -> dict[str, Statistic]:
@@ -52,34 +60,36 @@ _STATISTICS = {
     for place, cylinder in enumerate(_CYLINDERS)
     for name, statistic in _cylinder_statistics(cylinder, _IN_CYLINDER << place).items()
 }
-_SLICES = {f"leader_{depth * 100:.0f}cm": _IN_SLICE << place for place, depth in enumerate(_SLICES_M)}
-LEADER = (
-    "leader_overtopped_m",
-    *_STATISTICS,
-    *(f"{name}_{part}" for name in _SLICES for part in ("share", "radius_m", "lean_m")),
+_OF_SLICES = tuple(
+    f"leader_{depth * 100:.0f}cm_{part}"
+    for depth in _SLICES_M
+    for part in ("log_share", "radius_m", "lean_m")
 )
+LEADER = ("leader_overtopped_m", *_STATISTICS, *_OF_SLICES)
 
 
 def leader_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
     """Those `wanted` of `LEADER`. A part that holds no point gives NaN."""
     cloud = trees.cloud
-    apex = own_apexes(trees.counts, cloud.x, cloud.y, cloud["height"])
-    counts, points, values, kinds = _under_apexes(trees.starts, apex, cloud.x, cloud.y, cloud["height"])
-    number, returns = cloud["return_number"][points], cloud["number_of_returns"][points]
-    values[_INTENSITY, : len(points)] = cloud["intensity"][points]
-    kinds[: len(points)] |= np.where(number <= 1, _FIRST, _LATER) | _SINGLE * (returns <= 1)
-    statistics = {name: _STATISTICS[name] for name in wanted if name in _STATISTICS}
-    for name, inside in _SLICES.items():
-        statistics[f"{name}_share"] = share(inside)
-        for axis, row in (("east", _EAST), ("north", _NORTH)):
-            statistics |= {f"{name}_{axis}": mean(row, inside), f"{name}_{axis}_sd": deviation(row, inside)}
-    found = summarise(counts, values, kinds, statistics)
-    for name in _SLICES:
-        found[f"{name}_share"] = np.log10(found[f"{name}_share"] + 1e-4)
-        found[f"{name}_lean_m"] = np.hypot(found[f"{name}_east"], found[f"{name}_north"])
-        found[f"{name}_radius_m"] = np.hypot(found[f"{name}_east_sd"], found[f"{name}_north_sd"])
-    found["leader_overtopped_m"] = cloud["height"][trees.apex] - cloud["height"][apex]
+    points = cloud.x, cloud.y, cloud["height"]
+    apexes = own_apexes(trees.counts, *points)
+    is_first, is_single = cloud["return_number"] <= 1, cloud["number_of_returns"] <= 1
+    counts, values, kinds, moments = _under_apexes(
+        trees.starts, apexes, *points, cloud["intensity"].astype(float), is_first, is_single
+    )
+    found = summarise(counts, values, kinds, {n: _STATISTICS[n] for n in wanted if n in _STATISTICS})
+    found |= dict(zip(_OF_SLICES, _slice_shapes(moments), strict=True))
+    found["leader_overtopped_m"] = cloud["height"][trees.apex] - cloud["height"][apexes]
     return {name: found[name] for name in wanted}
+
+
+def _slice_shapes(moments: np.ndarray) -> np.ndarray:
+    """`_OF_SLICES` x trees: each slice's share of the points, its spread, and its middle's offset."""
+    count, east, north, squares = moments.T
+    lean = ratio(np.sqrt(east**2 + north**2), count)
+    radius = np.sqrt(np.maximum(ratio(squares, count) - lean**2, 0))
+    shares = np.log10(count / count.sum(axis=0) + 1e-4)
+    return np.stack([shares, radius, lean], axis=1).reshape(len(_OF_SLICES), -1)
 
 
 @kernel
@@ -153,29 +163,43 @@ def _climb(x: np.ndarray, y: np.ndarray, height: np.ndarray, top: int, step: flo
 
 @kernel
 def _under_apexes(
-    starts: np.ndarray, apexes: np.ndarray, x: np.ndarray, y: np.ndarray, height: np.ndarray
+    starts: np.ndarray,
+    apexes: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    height: np.ndarray,
+    intensity: np.ndarray,
+    is_first: np.ndarray,
+    is_single: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Of the points in a cylinder or slice: each tree's count, their positions, values and flags."""
-    counts, points = np.zeros(len(starts), np.int64), np.empty(len(x), np.int64)
-    values, kinds = np.empty((5, len(x))), np.empty(len(x), np.int32)
+    """Each tree's number of points in its cylinders, and their values and flags.
+
+    Last come each slice's count, and its sums of the offsets east and north and of their squares.
+    """
+    counts, moments = np.zeros(len(starts), np.int64), np.zeros((len(starts), len(_SLICES_M), 4))
+    values, kinds = np.empty((3, len(x))), np.empty(len(x), np.int32)
     size = 0
     for tree, apex in enumerate(apexes):
-        layer = 0
+        layer, before = 0, size
         for point in range(apex, starts[tree] - 1, -1):
             depth = np.rint((height[apex] - height[point]) * 1e5) / 1e5
-            if depth > _SLICES_M[-1]:
+            if not depth <= _SLICES_M[-1]:
                 break
             while depth > _SLICES_M[layer]:
                 layer += 1
             east, north = x[point] - x[apex], y[point] - y[apex]
             radius = np.rint(np.sqrt(east * east + north * north) * 1e5) / 1e5
-            flags = (_IN_SLICE << layer) * (radius <= _CONE_M + _CONE_SLOPE * _SLICES_M[layer])
+            if radius <= _CONE_M + _CONE_SLOPE * _SLICES_M[layer]:
+                for term, value in enumerate((1.0, east, north, east * east + north * north)):
+                    moments[tree, layer, term] += value
+            inside = 0
             for place in range(len(_RADII_M)):
-                flags |= (_IN_CYLINDER << place) * ((radius <= _RADII_M[place]) & (depth <= _DEPTHS_M[place]))
-            if flags:
-                values[_DEPTH, size], values[_RADIUS, size] = depth, radius
-                values[_EAST, size], values[_NORTH, size] = east, north
-                points[size], kinds[size] = point, flags
-                counts[tree] += 1
-                size += 1
-    return counts, points[:size], values, kinds
+                inside |= (_IN_CYLINDER << place) * (
+                    (radius <= _RADII_M[place]) & (depth <= _DEPTHS_M[place])
+                )
+            values[_DEPTH, size], values[_RADIUS, size] = depth, radius
+            values[_INTENSITY, size] = intensity[point]
+            kinds[size] = inside | (_FIRST if is_first[point] else _LATER) | _SINGLE * is_single[point]
+            size += inside > 0
+        counts[tree] = size - before
+    return counts, values, kinds, moments

@@ -87,14 +87,14 @@ def _follow_plan(
     end = 0
     for tree in range(len(counts)):
         start, end = end, end + counts[tree]
-        held, count, settled = (-1, -1), 0, 0
+        held, count, settled, is_sorted = (-1, -1), 0, -1, False
         for step in range(len(plan)):
             among, row, how, per_mille = plan[step, 0], plan[step, 1], plan[step, 2], plan[step, 3]
             if how == _SHARE:
                 found[step, tree] = _count(kinds[start:end], among | row) / _count(kinds[start:end], among)
                 continue
             if held != (among, row):
-                held, settled = (among, row), 0
+                held, settled = (among, row), -1
                 count = _pick(values[row, start:end], kinds[start:end], among, picked)
             if count == 0:
                 found[step, tree] = np.nan
@@ -103,9 +103,15 @@ def _follow_plan(
             elif how == _DEVIATION:
                 found[step, tree] = _deviation(picked[:count])
             else:
+                if settled < 0:
+                    settled, is_sorted = 0, _put_in_order(picked[:count])
                 place = per_mille / 1000 * (count - 1)
-                found[step, tree] = select(picked[settled:count], place - settled)
-                settled = int(place)
+                rank = int(place)
+                if is_sorted:
+                    below, above = picked[rank], picked[min(rank + 1, count - 1)]
+                else:
+                    below, above = _select(picked[settled:count], rank - settled)
+                found[step, tree], settled = below + (place - rank) * (above - below), rank
 
 
 @lean_kernel
@@ -144,30 +150,26 @@ def _deviation(values: np.ndarray) -> float:
 
 
 @lean_kernel
-def select(values: np.ndarray, place: float) -> float:
-    """The value at a `place` in rising order, which may lie between two. Lower values are moved before it."""
-    rank, low, high = int(place), 0, len(values)
-    if _put_in_order(values):
-        low, high = rank, rank + 1
-    above = values[high] if high < len(values) else np.inf
+def _select(values: np.ndarray, rank: int) -> tuple[float, float]:
+    """The value of a `rank` in rising order, and the next if there is one. Lower values move before it."""
+    low, high, above = 0, len(values), np.nan
     while high - low > 1:
         first, middle, last = values[low], values[(low + high) // 2], values[high - 1]
         pivot = max(min(first, middle), min(max(first, middle), last))
         split = low + _partition(values[low:high], pivot)
-        if rank < split:
-            high, above = split, pivot
-        elif split > low:
-            low = split
-        else:  # the pivot is the least value, and may have many equals
-            split = low + _partition(values[low:high], np.nextafter(pivot, np.inf))
-            if place <= split - 1 or split == low:
-                return pivot
-            low = min(split, rank)
+        if split == low:  # the pivot is the least value, and may have many equals
+            split += _partition(values[low:high], np.nextafter(pivot, np.inf))
+            if rank + 1 < split or split == low:
+                return pivot, pivot
             if rank < split:
                 for other in range(split, high):
-                    above = min(above, values[other])
+                    above = np.fmin(above, values[other])
                 break
-    return values[rank] if place == rank else values[rank] + (place - rank) * (above - values[rank])
+        if rank < split:
+            high, above = split, pivot
+        else:
+            low = split
+    return values[rank], values[rank] if np.isnan(above) else above
 
 
 @lean_kernel
