@@ -113,7 +113,7 @@ def own_apexes(counts: np.ndarray, x: np.ndarray, y: np.ndarray, height: np.ndar
 
 @kernel
 def _central_points(x: np.ndarray, y: np.ndarray, central: np.ndarray) -> tuple[int, float]:
-    """List the points in the crown's middle, from the top down. Returns their count, and the point spacing."""
+    """List the points in the crown's middle, from the top down. Returns their count and the point spacing."""
     east = north = squares = 0.0
     for point in range(len(x)):
         east += x[point] - x[-1]
