@@ -34,9 +34,9 @@ def test_a_missing_openmp_library_is_explained_only_if_it_is_needed(monkeypatch)
 
     monkeypatch.setattr(builtins, "__import__", without_libomp)
     monkeypatch.setattr("sys.platform", "darwin")
-    require_learners(3)
+    require_learners(100, None)
     with pytest.raises(InputError, match="brew install libomp"):
-        require_learners(6)
+        require_learners(300, None)
 
 
 def test_the_us_equations_do_not_depend_on_the_systems_encoding():

@@ -240,7 +240,7 @@ def inventory(
     title: str = 'Forest inventory',
     currency: str | None = None,
     show_plots: bool = False,
-    budget: int = 6,
+    budget: int | None = None,
     seed: int = 0,
     equations: OutputPath | FrameLike | None = None,
     ecodivision: str | None = None,
@@ -359,7 +359,7 @@ def inventory(
     show_plots
         Put the field plots on the report's map, and name them. Their places are often confidential.
     budget
-        How many learners each model's stack fits.
+        How many learners each stack fits. By default, the six or seven that suit the number of plots.
     seed
         Seeds the folds and the learners.
     plots
@@ -530,7 +530,7 @@ def inventory(
     title: str = 'Forest inventory',
     currency: str | None = None,
     show_plots: bool = False,
-    budget: int = 6,
+    budget: int | None = None,
     seed: int = 0,
     equations: OutputPath | FrameLike | None = None,
     ecodivision: str | None = None,
@@ -625,7 +625,7 @@ def inventory(
     title: str = 'Forest inventory',
     currency: str | None = None,
     show_plots: bool = False,
-    budget: int = 6,
+    budget: int | None = None,
     seed: int = 0,
     equations: OutputPath | FrameLike | None = None,
     ecodivision: str | None = None,
@@ -1801,7 +1801,7 @@ def model_fit(
     *,
     target: str,
     form: Literal['auto', 'linear', 'quadratic', 'logarithmic', 'square-root', 'reciprocal', 'chain'] | SklearnRegressor = 'auto',
-    budget: int = 6,
+    budget: int | None = None,
     by: str | None = None,
     correct: str | None = None,
     roe: bool = False,
@@ -1835,7 +1835,7 @@ def model_fit(
         The automatic stack, an equation, or the chain from the density index. From Python, also any
         scikit-learn regressor, whose model cannot be saved.
     budget
-        How many learners the stack fits. Those after the first six are variants with random settings.
+        How many learners the stack fits. By default, the six or seven that suit the number of plots.
     by
         A column of stand types. Each type with 20 plots or more gets a model of its own.
     correct
@@ -2140,7 +2140,7 @@ def model_compare(
     species: str | None = None,
     correct: str | None = None,
     test_share: float | None = None,
-    budget: int = 6,
+    budget: int | None = None,
     level: float = 0.95,
     workers: int | None = None,
     output: OutputPath | None = None,
@@ -2180,7 +2180,7 @@ def model_compare(
     test_share
         Hold out this share of the groups once, in place of folds. The paper used 0.2.
     budget
-        How many learners the stack fits.
+        How many learners the stack fits. By default, the six or seven that suit the number of plots.
     level
         Of the intervals on differences.
     workers

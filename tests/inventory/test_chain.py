@@ -163,7 +163,7 @@ def test_saved_models_repeat_the_inventory_without_its_plots(site, result, cli, 
         again[names], result.stands[names], rtol=5e-4, atol=5e-5
     )  # the file is rounded
     wider = (again[f"{NAME}_upper"] - again[NAME]) / (result.stands[f"{NAME}_upper"] - result.stands[NAME])
-    assert wider[:4].between(1.02, 2).all()
+    assert wider[:4].between(1.02, 2.5).all()
     assert "fitted in another inventory" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

@@ -18,9 +18,9 @@ from silvarum.area.donor_trees import DonorTrees
 from silvarum.area.field.totals import BASAL_AREA, STEMS, VOLUME
 from silvarum.area.field.tree_lists import TreeList
 from silvarum.area.tree_metrics import share_columns
-from silvarum.learn.learners.ridge import Linear, fit_ridge
+from silvarum.learn.learners.ridge import Linear, RidgeDesign, fit_ridge
 from silvarum.learn.learners.stack import Scaling
-from silvarum.learn.variables import Variables
+from silvarum.learn.variables import Variables, columns_of
 from silvarum.tables.names import name_keys
 
 OTHER = "other"
@@ -121,16 +121,18 @@ class SpeciesShares:
         detected = share_columns(predictors)
         variables = Variables.fit(predictors.drop(columns=detected))
         scaling = Scaling.fit(features := variables.encode(predictors))
-        scaled, lines, blends = scaling.apply(features), [], []
+        design = RidgeDesign(scaling.apply(features), groups)
+        seen = columns_of(predictors, detected).to_numpy(float)
+        lines, blends = [], []
         for observed in shares.to_numpy().T:
-            line, held_out = fit_ridge(scaled, observed, groups)
+            line, held_out = design.fit(observed)
             lines.append(line)
-            blends.append(_blend(held_out, predictors[detected], observed, groups))
+            blends.append(_blend(held_out, seen, observed, groups))
         return cls(list(shares), variables, scaling, lines, detected, blends)
 
     def predict(self, predictors: pd.DataFrame) -> np.ndarray:
         features = self.scaling.apply(self.variables.encode(predictors))
-        detected = predictors[list(self.detected)].to_numpy(float)
+        detected = columns_of(predictors, self.detected).to_numpy(float)
         shares = [
             blend.predict(np.column_stack([line.predict(features), detected]))
             for line, blend in zip(self.lines, self.blends, strict=True)
@@ -139,15 +141,15 @@ class SpeciesShares:
         return positive / positive.sum(axis=1, keepdims=True)
 
 
-def _blend(held_out: np.ndarray, detected: pd.DataFrame, observed: np.ndarray, groups: np.ndarray) -> Linear:
+def _blend(held_out: np.ndarray, detected: np.ndarray, observed: np.ndarray, groups: np.ndarray) -> Linear:
     """Weights of the first line's answers, and of the detected shares if there are any."""
-    if detected.columns.empty:
+    if not detected.shape[1]:
         return Linear(np.ones(1), 0.0)
     both = fit_ridge(np.column_stack([held_out, detected]), observed, groups).model
     if both.slopes[0] >= 0:
         return both
     # A useless line's held-out answers lean against the truth, which must not be learned.
-    line = fit_ridge(detected.to_numpy(float), observed, groups).model
+    line = fit_ridge(detected, observed, groups).model
     return Linear(np.append(0, line.slopes), line.intercept)
 
 

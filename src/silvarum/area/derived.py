@@ -181,6 +181,12 @@ class Derivations:
 
 def _with_shape(predictors: pd.DataFrame) -> pd.DataFrame:
     """The predictors, with heights as shares of the highest: no line can make those of the heights."""
-    highest = predictors[HIGHEST].clip(lower=1)
-    shares = predictors.filter(_CANOPY_HEIGHTS).div(highest, axis=0).add_prefix("share of highest:")
-    return predictors.join(shares).assign(**{"1 / highest": 1 / highest})
+    highest = predictors[HIGHEST].to_numpy(float).clip(1)
+    shares = {
+        f"share of highest:{name}": predictors[name].to_numpy(float) / highest
+        for name in _CANOPY_HEIGHTS
+        if name in predictors
+    }
+    return pd.concat(
+        [predictors, pd.DataFrame(shares | {"1 / highest": 1 / highest}, predictors.index)], axis=1
+    )

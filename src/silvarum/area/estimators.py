@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -12,20 +13,20 @@ import pandas as pd
 from silvarum.area.density_index import ChainColumns, DensityChain, fit_chain
 from silvarum.area.open_land import OpenLand
 from silvarum.area.sample import Sample
-from silvarum.area.stocking import CANOPY_METRICS, is_stocking, matching
+from silvarum.area.stocking import CANOPY_METRICS, is_stocking, main_metrics, matching
 from silvarum.errors import InputError, listing
 from silvarum.learn.learners.forms import Equation, Form, fit_equation
+from silvarum.learn.learners.members import learners, smooth_learners
 from silvarum.learn.learners.ridge import HeldOutFit, Linear
 from silvarum.learn.learners.scikit import ScikitModel, check_regressor, fit_scikit
-from silvarum.learn.learners.stack import STANDARD_BUDGET, Stack, blend_weights, fit_stack
+from silvarum.learn.learners.stack import Stack, blend_weights, fit_stack
 from silvarum.learn.selection.subsets import Selection, SelectionRules, Subset
-from silvarum.learn.variables import Variables, level_names
+from silvarum.learn.variables import Variables, columns_of, level_names
 
 Approach = Literal["auto", Form, "chain"]
 
 LEAST_PLOTS_A_TYPE = 20
 MOST_BUDGET = 100
-_TRIAL_BUDGET = 3  # the learners that need no inner folds
 _LEAST_GAIN = 0.01  # of the squared error, for predictors on trial
 _UNCORRECTED = Linear(np.ones(1), 0.0)
 
@@ -43,7 +44,8 @@ class Recipe:
     roe: bool = False  # apply the regression of observed on estimated
     on_trial: Sequence[str] = ()  # predictors that get a stack of their own, kept only if it helps
     climate_rules: Sequence[str] = ()  # by which climate predictors were made, for the model to record
-    budget: int = STANDARD_BUDGET
+    budget: int | None = None  # how many learners the stack fits; by default, those that suit the plots
+    plots: int = 0  # of the final model, so that its folds have the same learners
     seed: int = 0
     stocking: bool | None = None  # whether the target is zero on bare land; by default, as its name says
 
@@ -53,7 +55,7 @@ class Recipe:
         for value, kind in ((self.form, Approach), (self.subset, Subset)):
             if isinstance(value, str) and value not in get_args(kind):
                 raise InputError(f"'{value}' is not one of {listing(get_args(kind))}.")
-        if not 1 <= self.budget <= MOST_BUDGET:
+        if self.budget is not None and not 1 <= self.budget <= MOST_BUDGET:
             raise InputError(
                 f"--budget counts learners, from 1 to {MOST_BUDGET}, so cannot be {self.budget}."
             )
@@ -71,7 +73,7 @@ class CandidateStack:
 
     def blend(self, first: np.ndarray, predictors: pd.DataFrame) -> np.ndarray:
         """A row that lacks any of its predictors keeps the `first` prediction."""
-        weight = self.weight * predictors[self.variables.names].notna().all(axis=1).to_numpy()
+        weight = self.weight * columns_of(predictors, self.variables.names).notna().to_numpy().all(axis=1)
         return first + weight * (self.model.predict(self.variables.encode(predictors)) - first)
 
 
@@ -128,9 +130,9 @@ class Estimator:
 
     def predict(self, predictors: pd.DataFrame) -> np.ndarray:
         predictors = self._extended(predictors)
-        places = np.full(len(predictors), -1)
-        if self.types:
-            places = level_names(predictors[self.by]).set_categories(self.types).codes
+        if not self.types:
+            return self._finished(self.pooled.predict(predictors), predictors)
+        places = level_names(predictors[self.by]).set_categories(self.types).codes
         predicted = np.empty(len(predictors))
         for place in np.unique(places):
             regression = self.pooled if place < 0 else self.typed[place]
@@ -179,18 +181,24 @@ class Training:
                 raise InputError(f"The density chain derives {listing(clash)} itself. Rename your column.")
             sample = replace(sample, predictors=sample.predictors.assign(**derived))
         self.sample = sample
-        self.selection = Selection(
+        self._recipe, self._folds = recipe, folds
+
+    @cached_property
+    def selection(self) -> Selection:
+        sample, recipe = self.sample, self._recipe
+        return Selection(
             sample.predictors,
             sample.observed,
             sample.inner_groups,
             recipe.rules,
-            folds=folds,
+            folds=self._folds,
             seed=recipe.seed,
         )
 
     def fit(self, recipe: Recipe, names: Sequence[str] | None = None) -> Estimator:
         """Fit on `names`, or else on the recipe's subset."""
         sample = self.sample
+        offered = sample.predictors.columns.tolist()
         non_negative = bool(sample.observed.min() >= 0)
         open_land = _open_land(sample, names, recipe)
         if open_land and open_land.law:  # bare plots would only bend the stack where it is not used
@@ -198,13 +206,15 @@ class Training:
         if recipe.form == "chain":
             names = [str(recipe.chain_output)]
         elif names is None:
-            names = self.selection.subset(recipe.subset)
-        names = [name for name in sample.predictors if name in names and name not in recipe.on_trial]
+            names = offered if recipe.subset == "all" else self.selection.subset(recipe.subset)
+        wanted = set(names) - set(recipe.on_trial)
+        names = [name for name in offered if name in wanted]
         types, typed = [], []
         if recipe.by:
             kinds = level_names(sample.predictors[recipe.by])
             types = [kind for kind, count in kinds.value_counts().items() if count >= LEAST_PLOTS_A_TYPE]
-            typed = [_regress(sample.take(kinds == kind), names, recipe) for kind in types]
+            alone = replace(recipe, plots=0)
+            typed = [_regress(sample.take(kinds == kind), names, alone) for kind in types]
         pooled = _regress(sample, names, recipe)
         return Estimator(self.chain, pooled, recipe.by, types, typed, non_negative, open_land)
 
@@ -214,15 +224,15 @@ def _open_land(sample: Sample, names: Sequence[str] | None, recipe: Recipe) -> O
     wanted = is_stocking(sample.target) if recipe.stocking is None else recipe.stocking
     if not wanted or sample.observed.min() < 0:
         return None
-    offered = [name for name in sample.predictors if names is None or name in names]
-    canopy = sample.predictors[matching(CANOPY_METRICS, offered)].select_dtypes("number")
+    offered = [name for name in sample.predictors.columns.tolist() if names is None or name in names]
+    canopy = columns_of(sample.predictors, matching(CANOPY_METRICS, offered)).select_dtypes("number")
     land = OpenLand.beyond(Variables.fit(canopy).numbers)
     return land.with_law(canopy, sample.observed) if land and recipe.form == "auto" else land
 
 
 def _regress(sample: Sample, names: Sequence[str], recipe: Recipe) -> Regression:
     observed, groups = sample.observed, sample.inner_groups
-    variables = Variables.fit(sample.predictors[names])
+    variables = Variables.fit(columns_of(sample.predictors, names))
     features = variables.encode(sample.predictors)
     fit: HeldOutFit[Stack | Equation | Linear | ScikitModel]
     if not variables.names or not np.ptp(observed):
@@ -231,7 +241,9 @@ def _regress(sample: Sample, names: Sequence[str], recipe: Recipe) -> Regression
     if recipe.form == "chain":
         fit = HeldOutFit(_UNCORRECTED, features[:, 0])
     elif recipe.form == "auto":
-        fit = fit_stack(features, observed, groups, budget=recipe.budget, seed=recipe.seed)
+        main = main_metrics(variables.numbers.names)
+        chosen = learners(recipe.plots or len(sample), recipe.budget, recipe.seed)
+        fit = fit_stack(features, observed, groups, chosen, seed=recipe.seed, main=main)
     elif not isinstance(recipe.form, str):
         inner = groups if recipe.roe or recipe.on_trial else None
         fit = fit_scikit(recipe.form, features, variables.terms, observed, inner, recipe.seed)
@@ -245,14 +257,14 @@ def _second_opinion(sample: Sample, first: np.ndarray, recipe: Recipe) -> Candid
     """`first` is the held-out prediction without the predictors on trial."""
     if not recipe.on_trial:
         return None
-    variables = Variables.fit(sample.predictors[list(recipe.on_trial)])
+    variables = Variables.fit(columns_of(sample.predictors, recipe.on_trial))
     observed = sample.observed
     if not variables.names:
         return None
     features = variables.encode(sample.predictors)
-    budget = min(recipe.budget, _TRIAL_BUDGET)
+    chosen = smooth_learners(recipe.budget)
     # These few are sums over the same trees, whose differences have meaning, so steep slopes are in order.
-    fit = fit_stack(features, observed, sample.inner_groups, budget=budget, seed=recipe.seed, steepest=np.inf)
+    fit = fit_stack(features, observed, sample.inner_groups, chosen, seed=recipe.seed, steepest=np.inf)
     errors = np.column_stack([first, fit.held_out]) - observed[:, None]
     weights = blend_weights(errors)
     helps = np.mean((errors @ weights) ** 2) < (1 - _LEAST_GAIN) * np.mean(errors[:, 0] ** 2)

@@ -25,13 +25,13 @@ from silvarum.learn.applicability import Applicability
 from silvarum.learn.folds import Mapper, make_folds, splits
 from silvarum.learn.importance import permutation_rises
 from silvarum.learn.intervals import ErrorSize, Intervals, check_level
-from silvarum.learn.learners import forests, forms, kernel_ridge, members, ridge, stack
+from silvarum.learn.learners import forests, forms, kernel_ridge, members, power_law, ridge, stack
 from silvarum.learn.learners.boosting import Boosted
 from silvarum.learn.learners.dense import DenseNetwork
 from silvarum.learn.learners.dense_training import one_hidden_layer
 from silvarum.learn.scores import Scores, score
 from silvarum.learn.stored import StoredModel, Tags
-from silvarum.learn.variables import Variables
+from silvarum.learn.variables import Variables, columns_of
 
 _ROWS_AT_ONCE = 16_384
 
@@ -67,7 +67,7 @@ class AreaModel(StoredModel):
         check_level(level)
         if absent := [name for name in self.inputs if name not in predictors]:
             raise InputError(f"The model of '{self.target}' needs {listing(absent)}.")
-        predictors = predictors[list(self.inputs)]
+        predictors = columns_of(predictors, self.inputs)
         values = np.full((len(predictors), 3), np.nan)
         gaps = predictors.isna().to_numpy().sum(axis=1)
         outside = 2 * gaps > len(self.inputs)
@@ -134,6 +134,8 @@ _TAGS: Tags = {
     "Guided": members.Guided,
     "Averaged": members.Averaged,
     "Softened": members.Softened,
+    "ShiftedPowerLaw": power_law.ShiftedPowerLaw,
+    "Logarithms": power_law.Logarithms,
     "Linear": ridge.Linear,
     "Forest": forests.DecisionForest,
     "KernelModel": kernel_ridge.KernelModel,
@@ -179,7 +181,7 @@ def fit_area_model(
     Predictors that were themselves learned from the plots come in `by_fold`: `by_fold[k]` has every plot's,
     as they are without fold k. `mapper` runs the fits, and may do so in parallel.
     """
-    recipe = recipe or Recipe()
+    recipe = replace(recipe or Recipe(), plots=len(sample))
     sample.check()
     folds = make_folds(sample.groups, seed=recipe.seed) if folds is None else np.asarray(folds)
     tests = [test for _, test in splits(folds)]

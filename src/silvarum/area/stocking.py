@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
 
 from silvarum.tables.amounts import AmountUnit, spaced
 from silvarum.tables.table import header_key
@@ -52,5 +54,22 @@ def is_stocking(target: str) -> bool:
 
 def matching(patterns: Iterable[str], names: Iterable[str]) -> list[str]:
     """The names that fit any of the patterns, in the patterns' order."""
+    return list(_matching(tuple(patterns), tuple(names)))
+
+
+@lru_cache(maxsize=256)  # every fold of every attribute asks the same
+def _matching(patterns: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
     keys = {name: header_key(name) for name in names}
     return [name for pattern in patterns for name, key in keys.items() if re.fullmatch(pattern, key)]
+
+
+def main_metrics(names: Sequence[str]) -> list[int]:
+    """The places of a cover, the mean heights and an upper height. None unless there is a height.
+
+    >>> main_metrics(["slope", "Elev.P95", "hmean", "canopy_cover"])
+    [3, 2, 1]
+    """
+    known = matching(CANOPY_METRICS, names)
+    kinds = (COVERS, *([pattern] for pattern in MEAN_HEIGHTS), (*UPPER_HEIGHTS, *TOP_HEIGHTS))
+    cover, *heights = (matching(patterns, known)[:1] for patterns in kinds)
+    return [names.index(name) for name in chain(cover, *heights)] if any(heights) else []

@@ -55,7 +55,7 @@ def tree_metrics(sums: pd.DataFrame, area_m2: np.ndarray) -> pd.DataFrame:
 
 
 def share_columns(metrics: pd.DataFrame) -> list[str]:
-    return [name for name in metrics if str(name).startswith(_SHARE)]
+    return [name for name in metrics.columns.tolist() if str(name).startswith(_SHARE)]
 
 
 def members(shapes: np.ndarray, trees: pd.DataFrame) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -126,6 +126,10 @@ def fit_models(
 ) -> Models:
     """Fit and cross-validate each attribute that enough plots have, and then what they are made of."""
     usable, groups = plots.usable, folded.groups
+    # A copy holds its columns in one array, from which each fold's rows are taken eight times as fast.
+    folded = replace(
+        folded, predictors=folded.predictors.copy(), by_fold=[each.copy() for each in folded.by_fold]
+    )
     numeric = folded.predictors.drop(columns=list(recipe.on_trial)).select_dtypes("number")
     independent = np.full(len(usable), -1)
     independent[usable] = independent_groups(groups[usable])

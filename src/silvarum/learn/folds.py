@@ -52,6 +52,20 @@ def spatial_blocks(x: np.ndarray, y: np.ndarray, size: float) -> np.ndarray:
     return np.unique(np.floor(np.column_stack([x, y]) / size), axis=0, return_inverse=True)[1].ravel()
 
 
+def draw_groups(
+    groups: np.ndarray, times: int, share: float | None, random: np.random.Generator
+) -> np.ndarray:
+    """`times` x rows of how often each row is drawn: with a `share` of the groups, or else a bootstrap."""
+    codes, names = pd.factorize(np.asarray(groups), sort=True, use_na_sentinel=False)
+    count = len(names)
+    if share is None:
+        draws = random.multinomial(count, np.full(count, 1 / count), times)
+    else:
+        is_seen = np.arange(count) < max(1, round(share * count))
+        draws = random.permuted(np.tile(is_seen, (times, 1)), axis=1)
+    return draws.astype(np.uint8)[:, codes]
+
+
 def splits(folds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The training and test row positions of each fold."""
     for fold in np.unique(folds):

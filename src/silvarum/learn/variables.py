@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -61,18 +62,17 @@ class Numbers:
     precision: np.ndarray  # the inverse of the correlation matrix
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame) -> Numbers:
-        values = _floats(frame)
+    def fit(cls, names: Sequence[str], values: np.ndarray) -> Numbers:
         mean, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         scores = np.nan_to_num((values - mean) / spread)
         # The shrinkage keeps the matrix invertible, and the fill modest where rows are few.
         shrinkage = 0.01 + len(mean) / len(values) / 4 + np.isnan(values).mean(axis=0)
         precision = np.linalg.inv(scores.T @ scores / len(values) + np.diag(shrinkage * 0.5))
         low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-        return cls(list(frame.columns), mean, spread, low, high, precision)
+        return cls(names, mean, spread, low, high, precision)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
-        values = _floats(frame[list(self.names)])
+        values = _floats(frame, self.names)
         gaps = np.isnan(values)
         rows = np.flatnonzero(gaps.any(axis=1))
         if not len(rows):
@@ -97,13 +97,14 @@ class Variables:
     @classmethod
     def fit(cls, frame: pd.DataFrame) -> Variables:
         """Columns of a numeric type are numbers; the others are categories."""
-        numeric = [name for name, kind in frame.dtypes.items() if pd.api.types.is_numeric_dtype(kind)]
-        values = _floats(frame[numeric])
+        kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+        is_number = {kind: pd.api.types.is_numeric_dtype(kind) for kind in set(kinds.values())}
+        numeric = [name for name, kind in kinds.items() if is_number[kind]]
+        values = _floats(frame, numeric)
         varies = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0) > 1e-12
-        categories = [Category.fit(frame[name]) for name in frame.columns if name not in numeric]
-        return cls(
-            Numbers.fit(frame[numeric].loc[:, varies]), [each for each in categories if len(each.levels) > 1]
-        )
+        numbers = Numbers.fit(list(compress(numeric, varies)), np.ascontiguousarray(values[:, varies]))
+        categories = [Category.fit(frame[name]) for name, kind in kinds.items() if not is_number[kind]]
+        return cls(numbers, [each for each in categories if len(each.levels) > 1])
 
     @property
     def names(self) -> list[str]:
@@ -131,7 +132,13 @@ class Variables:
         return np.hstack([self.numbers.encode(frame), *(each.encode(frame) for each in self.categories)])
 
 
-def _floats(frame: pd.DataFrame) -> np.ndarray:
-    values = np.array(frame.to_numpy(np.float64, na_value=np.nan), order="C")
+def columns_of(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """`frame[names]`, which takes pandas several times as long: more than a small model's arithmetic."""
+    places = {name: place for place, name in enumerate(frame.columns.tolist())}
+    return frame.take([places[name] for name in names], axis=1)
+
+
+def _floats(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    values = np.array(columns_of(frame, names).to_numpy(np.float64, na_value=np.nan), order="C")
     values[np.isinf(values)] = np.nan
     return values

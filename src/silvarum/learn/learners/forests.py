@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from silvarum.errors import InputError
 from silvarum.kernels import kernel
+from silvarum.learn.folds import draw_groups
 from silvarum.learn.learners.growing import NodeRows, SplitRules, grow_trees
 from silvarum.learn.stored import NOT_STORED
 
@@ -88,7 +88,8 @@ class ForestLearner:
     ) -> DecisionForest:
         """Grow the trees. Each draws whole `groups`, so that out-of-bag predictions are honest."""
         medians, size = column_medians(features), len(features)
-        draws = self._draws(np.arange(size) if groups is None else groups)
+        groups = np.arange(size) if groups is None else groups
+        draws = draw_groups(groups, self.trees, self.subsample, np.random.default_rng(self.seed))
         weights = np.ones(size) if weights is None else np.array(weights, float)
         level = 0.0 if self.classify else float(np.mean(target))  # sums of squares lose digits far from zero
         slots = np.array(target if self.classify else np.zeros(size), np.uint32)
@@ -98,6 +99,7 @@ class ForestLearner:
         rules = SplitRules(int(slots.max()) + 1, width, self._tried(width), int(self.min_leaf), self.extra)
         roots, nodes, falls = grow_trees(rows, draws, rules, self.seed)
         nodes = nodes._replace(values=nodes.values + np.float32(level))
+        falls = falls.clip(0)  # rounding can leave a useless split with a fall under zero
         return DecisionForest(roots, *nodes, medians, falls / (falls.sum() or 1), self.classify, draws > 0)
 
     def _tried(self, width: int) -> int:
@@ -106,17 +108,6 @@ class ForestLearner:
         if isinstance(self.max_features, int):
             return self.max_features
         return max(1, int(self.max_features * width))
-
-    def _draws(self, groups: np.ndarray) -> np.ndarray:
-        """How often each tree sees each row."""
-        codes, names = pd.factorize(np.asarray(groups), sort=True, use_na_sentinel=False)
-        random, count = np.random.default_rng(self.seed), len(names)
-        if self.subsample is None:
-            draws = random.multinomial(count, np.full(count, 1 / count), self.trees)
-        else:
-            is_seen = np.arange(count) < max(1, round(self.subsample * count))
-            draws = random.permuted(np.tile(is_seen, (self.trees, 1)), axis=1)
-        return draws.astype(np.uint8)[:, codes]
 
 
 def column_medians(features: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Protocol
 
 import numpy as np
@@ -15,12 +15,16 @@ from silvarum.learn.learners.boosting import BoostingLearner, load_lightgbm
 from silvarum.learn.learners.dense_training import fit_perceptron
 from silvarum.learn.learners.forests import ForestLearner
 from silvarum.learn.learners.kernel_ridge import fit_kernel
-from silvarum.learn.learners.ridge import HeldOutFit, fit_ridge
+from silvarum.learn.learners.power_law import Logarithms, fit_power_law
+from silvarum.learn.learners.ridge import HeldOutFit, RidgeDesign
+from silvarum.learn.learners.short_lines import fit_short_lines
 
+MANY_ROWS = 300  # with fewer, short lines predict better than boosting and networks do
 ROWS_A_TREE = 10_000
 # In standard deviations of the target. Near copies of a feature can get huge opposite slopes, which pass
 # validation by luck and fail on the first row where the copies differ.
 STEEPEST = 2.0
+MAIN_LAW = "canopy law"
 
 
 class Regressor(Protocol):
@@ -35,6 +39,8 @@ class Rows:
     target: np.ndarray
     groups: np.ndarray
     seed: int
+    zeros: np.ndarray  # what each feature is where it was 0 before it was standardised
+    main: Sequence[int] = ()  # the few features that are known to matter
     steepest: float = STEEPEST  # of the ridge's slopes
 
 
@@ -81,14 +87,38 @@ class Softened:
         return self.model.predict(_soften(features))
 
 
-def learners(seed: int) -> Iterator[tuple[str, Learner]]:
-    """The standard six, then variants with random settings, without end."""
-    yield "ridge", _ridge
-    yield "extra trees", _forest
-    yield "kernel", partial(_on_root, _kernel)
-    yield "boosting", _boosting
-    yield "network", partial(_on_root, _network)
-    yield "guided trees", _guided_forest
+def learners(rows: int, budget: int | None = None, seed: int = 0) -> dict[str, Learner]:
+    """By name, those that suit so many rows. A `budget` takes the first of them, or adds others."""
+    always: dict[str, Learner] = {
+        "ridge": _ridge,
+        "extra trees": _forest,
+        "kernel": partial(_on_root, _kernel),
+    }
+    simple: dict[str, Learner] = {
+        "power law": _power_law,
+        "root line": partial(_on_root, partial(_softened, _line)),
+        "line": _line,
+        MAIN_LAW: _main_law,
+    }
+    flexible: dict[str, Learner] = {
+        "boosting": _boosting,
+        "network": partial(_on_root, _network),
+        "guided trees": _guided_forest,
+    }
+    suited, others = (flexible, simple) if rows >= MANY_ROWS else (simple, flexible)
+    if budget is None:
+        return always | suited
+    return dict(islice(chain((always | suited | others).items(), _variants(seed)), max(budget, 0)))
+
+
+def smooth_learners(budget: int | None = None) -> dict[str, Learner]:
+    """Those for features that are already about in proportion to the target, such as sums over trees."""
+    smooth: dict[str, Learner] = {"ridge": _ridge, "line": _line, "power law": _power_law}
+    return dict(islice(smooth.items(), budget))
+
+
+def _variants(seed: int) -> Iterator[tuple[str, Learner]]:
+    """Learners with random settings, without end."""
     random = np.random.default_rng(seed)
     for number in count(2):
         share, leaves = random.uniform(0.15, 0.8), int(random.integers(4, 40))
@@ -99,22 +129,43 @@ def learners(seed: int) -> Iterator[tuple[str, Learner]]:
         yield f"kernel {number}", partial(_kernel, centres=800)
 
 
-def require_learners(budget: int) -> None:
-    """Stop now, and not after a long scan, if one of the first `budget` learners cannot be loaded."""
-    if any(learner is _boosting for _, learner in islice(learners(0), max(budget, 0))):
+def require_learners(rows: int, budget: int | None) -> None:
+    """Stop now, and not after a long scan, if one of the learners cannot be loaded."""
+    if "boosting" in learners(rows, budget):
         load_lightgbm()
 
 
 def _ridge(rows: Rows) -> HeldOutFit[Regressor]:
-    def plain(rows: Rows) -> HeldOutFit[Regressor]:
-        return fit_ridge(rows.features, rows.target, rows.groups, steepest=rows.steepest * rows.target.std())
+    """The best of four: on the features or the softened ones, and on the target or its root."""
 
-    def softened(rows: Rows) -> HeldOutFit[Regressor]:
-        model, held_out = plain(replace(rows, features=_soften(rows.features)))
-        return HeldOutFit(Softened(model), held_out)
+    def fit(design: RidgeDesign, rows: Rows) -> HeldOutFit[Regressor]:
+        return design.fit(rows.target, rows.steepest * rows.target.std())
 
-    fits = [fit for learner in (plain, softened) for fit in (learner(rows), _on_root(learner, rows))]
-    return min(fits, key=lambda fit: fit.squared_error(rows.target))
+    def best(rows: Rows) -> HeldOutFit[Regressor]:
+        learner = partial(fit, RidgeDesign(rows.features, rows.groups))
+        return min(learner(rows), _on_root(learner, rows), key=lambda fit: fit.squared_error(rows.target))
+
+    return min(best(rows), _softened(best, rows), key=lambda fit: fit.squared_error(rows.target))
+
+
+def _line(rows: Rows) -> HeldOutFit[Regressor]:
+    return fit_short_lines(rows.features, rows.target, rows.groups, rows.seed)
+
+
+def _power_law(rows: Rows, columns: Sequence[int] = ()) -> HeldOutFit[Regressor]:
+    if rows.target.min() < 0:
+        return _line(rows)
+    logarithms = Logarithms.fit(rows.features, rows.zeros, np.array(columns or range(len(rows.zeros))))
+    return fit_power_law(rows.features, rows.target, rows.groups, logarithms, rows.seed)
+
+
+def _main_law(rows: Rows) -> HeldOutFit[Regressor]:
+    return _power_law(rows, rows.main)
+
+
+def _softened(learner: Learner, rows: Rows) -> HeldOutFit[Regressor]:
+    model, held_out = learner(replace(rows, features=_soften(rows.features)))
+    return HeldOutFit(Softened(model), held_out)
 
 
 def _on_root(learner: Learner, rows: Rows) -> HeldOutFit[Regressor]:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 from scipy.optimize import nnls
 
-from silvarum.learn.learners.members import STEEPEST, Regressor, Rows, learners
+from silvarum.learn.learners.members import MAIN_LAW, MANY_ROWS, STEEPEST, Learner, Regressor, Rows, learners
 from silvarum.learn.learners.ridge import HeldOutFit
 
-STANDARD_BUDGET = 6
-# Weights fitted to a few hundred noisy plots do worse than equal ones, unless the learners differ a lot.
-_PULL_TO_EQUAL = 600
-_LEAST_PULL = 20
+# Freely fitted weights validate worse than fixed ones, so they are pulled towards these proportions.
+# The ridge and the kernel choose their settings by the very errors that weigh them, which flatters them.
+_PRIOR = {"ridge": 0.5, "kernel": 0.5}
+_PRIOR_OF_FEW_FEATURES = {"extra trees": 0.2, "kernel": 0.2}  # of which a line can take all
+_FEW_FEATURES = 6
+_LEAST_PULL, _PULL_OF_FEW_ROWS, _MOST_PULL = 20, 100, 600
 _REACH = 0.5  # how far a member may predict beyond the training targets, as a share of their range
 
 
@@ -67,36 +68,51 @@ def fit_stack(
     features: np.ndarray,
     target: np.ndarray,
     groups: np.ndarray,
+    chosen: Mapping[str, Learner] | None = None,
     *,
-    budget: int = STANDARD_BUDGET,
     seed: int = 0,
+    main: Sequence[int] = (),
     steepest: float = STEEPEST,
 ) -> HeldOutFit[Stack]:
-    """Fit the first `budget` learners, and weigh them.
+    """Fit the `chosen` learners, by default those that suit so many rows, and weigh them.
 
-    It needs features without gaps, a target that varies, and at least three groups.
+    It needs features without gaps, a target that varies, and at least three groups. `main` has the places
+    of a few features that are known to matter, which get a power law of their own.
     """
     scaling = Scaling.fit(features)
     scaled = scaling.apply(features)
-    chosen = dict(islice(learners(seed), budget))
+    zeros = -scaling.mean / scaling.spread
+    chosen = chosen or learners(len(target))
+    chosen = {name: learner for name, learner in chosen.items() if main or name != MAIN_LAW}
     fits = [
-        learner(Rows(scaled, target, groups, seed * 1000 + place, steepest))
+        learner(Rows(scaled, target, groups, seed * 1000 + place, zeros, main, steepest))
         for place, learner in enumerate(chosen.values())
     ]
     reach = _REACH * np.ptp(target)
     limits = [float(target.min() - reach), float(target.max() + reach)]
     held_out = np.column_stack([fit.held_out for fit in fits]).clip(limits[0], limits[1])
     errors = held_out - target[:, None]
-    # Held-out errors rank learners more truly on few features, where tuning has little chance to flatter.
-    pull = min(_LEAST_PULL + features.shape[1] ** 2, _PULL_TO_EQUAL)
-    stack = Stack(scaling, list(chosen), [fit.model for fit in fits], blend_weights(errors, pull), limits)
+    weights = _weights(errors, list(chosen), features.shape[1])
+    stack = Stack(scaling, list(chosen), [fit.model for fit in fits], weights, limits)
     worse_than_mean = np.mean(errors**2, axis=0) > target.var()
     stack = stack.without(np.array(stack.names)[worse_than_mean].tolist())
     return HeldOutFit(stack, held_out @ stack.weights)
 
 
-def blend_weights(errors: np.ndarray, pull: float = _PULL_TO_EQUAL) -> np.ndarray:
-    """Non-negative weights that sum to 1, from rows x members of held-out errors."""
+def _weights(errors: np.ndarray, names: Sequence[str], width: int) -> np.ndarray:
+    has_few_rows = len(errors) < MANY_ROWS
+    # Held-out errors rank learners more truly on few features, where tuning has little chance to flatter.
+    pull = min(_LEAST_PULL + width**2, _PULL_OF_FEW_ROWS if has_few_rows else _MOST_PULL)
+    priors = _PRIOR_OF_FEW_FEATURES if has_few_rows and width <= _FEW_FEATURES else _PRIOR
+    prior = np.array([priors.get(name, 1.0) for name in names])
+    return blend_weights(errors, pull * prior.mean() / prior)
+
+
+def blend_weights(errors: np.ndarray, pull: float | np.ndarray = _MOST_PULL) -> np.ndarray:
+    """Non-negative weights that sum to 1, from rows x members of held-out errors.
+
+    Among members that are equally good, each weight is inversely as its `pull`.
+    """
     count = errors.shape[1]
     least = np.sqrt(np.mean(errors**2, axis=0)).clip(1e-6 * np.abs(errors).max() + 1e-300).min()
     system = np.vstack([errors / least, np.sqrt(pull) * np.eye(count), np.ones(count)])

@@ -118,7 +118,7 @@ def inventory(
     title: str = "Forest inventory",
     currency: str | None = None,
     show_plots: bool = False,
-    budget: int = Recipe.budget,
+    budget: int | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Inventory:
@@ -195,7 +195,7 @@ def inventory(
     show_plots
         Put the field plots on the report's map, and name them. Their places are often confidential.
     budget
-        How many learners each model's stack fits.
+        How many learners each stack fits. By default, the six or seven that suit the number of plots.
     seed
         Seeds the folds and the learners.
     """
@@ -245,7 +245,7 @@ def inventory(
         field = cruise.load(plots, trees, yields).with_attributes(name_list(attributes))
         field_tables = field.tables
         origin = given.Fieldwork.checked(field, screens, estimator, equal_probability)
-        require_learners(budget)
+        require_learners(len(field.plots), budget)
     elif trees is not None or attributes:
         raise InputError("--trees and --attributes need the field plots. Add --plots.")
     if export is not None:

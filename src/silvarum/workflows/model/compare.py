@@ -20,7 +20,6 @@ from silvarum.errors import InputError, listing
 from silvarum.estimation.training_table import TrainingTable
 from silvarum.learn.folds import holdout, splits
 from silvarum.learn.intervals import check_level
-from silvarum.learn.learners.stack import STANDARD_BUDGET
 from silvarum.learn.selection.subsets import Subset
 from silvarum.learn.selection.tables import selection_tables
 from silvarum.learn.variables import level_names
@@ -59,7 +58,7 @@ def model_compare(
     species: str | None = None,
     correct: str | None = None,
     test_share: float | None = None,
-    budget: int = STANDARD_BUDGET,
+    budget: int | None = None,
     level: float = 0.95,
     workers: int | None = None,
     output: OutputPath | None = None,
@@ -86,7 +85,7 @@ def model_compare(
     test_share
         Hold out this share of the groups once, in place of folds. The paper used 0.2.
     budget
-        How many learners the stack fits.
+        How many learners the stack fits. By default, the six or seven that suit the number of plots.
     level
         Of the intervals on differences.
     workers

@@ -20,7 +20,6 @@ from silvarum.engine.resources import Resources
 from silvarum.errors import InputError, listing
 from silvarum.estimation.training_table import TrainingTable
 from silvarum.learn.learners.scikit import ScikitModel
-from silvarum.learn.learners.stack import STANDARD_BUDGET
 from silvarum.learn.scores import LEAST_R2, score
 from silvarum.learn.selection.subsets import Subset
 from silvarum.learn.variables import level_names
@@ -61,7 +60,7 @@ def model_fit(
     *,
     target: str,
     form: Approach | SklearnRegressor = "auto",
-    budget: int = STANDARD_BUDGET,
+    budget: int | None = None,
     by: str | None = None,
     correct: str | None = None,
     roe: bool = False,
@@ -82,7 +81,7 @@ def model_fit(
         The automatic stack, an equation, or the chain from the density index. From Python, also any
         scikit-learn regressor, whose model cannot be saved.
     budget
-        How many learners the stack fits. Those after the first six are variants with random settings.
+        How many learners the stack fits. By default, the six or seven that suit the number of plots.
     by
         A column of stand types. Each type with 20 plots or more gets a model of its own.
     correct
