@@ -37,7 +37,7 @@ class GalleryPage(Page):
 def gallery_page(name: str, portraits: Sequence[Portrait], shapes: int, most: int | None = None) -> Page:
     """Draws `most` trees, those with stray points first. The `shapes` with most points get an alpha shape."""
     page = GalleryPage(f"Trees of {name}")
-    _add_verdict(page, len(portraits), sum(each.strays.any() for each in portraits))
+    _add_verdict(page, len(portraits), sum(bool(each.strays.any()) for each in portraits))
     shown = sorted(portraits, key=lambda each: not each.strays.any())[:most]
     if len(shown) < len(portraits):
         page.text(

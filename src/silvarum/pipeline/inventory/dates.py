@@ -19,7 +19,7 @@ def inventory_dates(model: ScanOnly) -> dict[str, list[str]]:
     """
     flight_date = model.job.settings.flight_date
     given = _months([flight_date]) if flight_date else []
-    flight = given or _of_plots(model, "flight_date", "flight_year") or _of_points(model.job.run)
+    flight = _of_plots(model, "flight_date", "flight_year") or given or _of_points(model.job.run)
     return {"flight": _ends(flight), "field_work": _ends(_of_plots(model, "date", "year"))}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -164,8 +165,8 @@ class Contents:
         form = f"z,.{shown_decimals(values[name]) if column.decimals is None else column.decimals}f"
         return [
             (
-                "" if np.isnan(mean) else f"{mean:{form}}",
-                "" if np.isnan(low) else f"{low:{form}}–{high:{form}}",
+                "" if math.isnan(mean) else f"{mean:{form}}",
+                "" if math.isnan(low) else f"{low:{form}}–{high:{form}}",
             )
             for mean, low, high in values.to_numpy().tolist()
         ]
