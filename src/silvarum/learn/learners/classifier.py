@@ -80,7 +80,7 @@ class ClippedScores:
         ):
             raise ValueError(f"The scaling takes {len(self.mean)} features, not shape {features.shape}.")
         terms = np.array([self.median, self.mean, self.spread], float)
-        return _clipped_scores(np.require(features, float, "CW"), terms)
+        return _clipped_scores(np.require(features, float, ["C", "W"]), terms)
 
     def filled(self, features: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(features), self.median, features)

@@ -68,7 +68,7 @@ def descend(
 @kernel
 def jacobian(weights: np.ndarray, widths: np.ndarray, activation: int, inputs: np.ndarray) -> np.ndarray:
     """The slope of each row's output in each weight."""
-    size = np.int64(1)
+    size = len(inputs[:1])  # a literal 1 would compile the passes again
     values, sums = _work_arrays(widths, size)
     slopes = np.zeros((len(inputs), len(weights)), np.float32)
     for row in range(len(inputs)):
@@ -202,7 +202,7 @@ def _through_activation(
 
 @kernel
 def _nesterov(
-    weights: np.ndarray, gradient: np.ndarray, velocity: np.ndarray, rate: float, momentum: float
+    weights: np.ndarray, gradient: np.ndarray, velocity: np.ndarray, rate: np.float32, momentum: np.float32
 ) -> None:
     if momentum > 0:
         for place in range(len(weights)):

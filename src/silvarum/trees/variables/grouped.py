@@ -38,8 +38,10 @@ class TreePoints:
         ranks = np.full(len(distinct) + 1, -1)
         ranks[kept] = np.arange(len(kept))
         height = cloud.fields.get("height", cloud.z)
-        x, y, height = (np.require(each, float, "CW") for each in (cloud.x, cloud.y, height))
-        intensity = np.require(cloud.fields.get("intensity", np.zeros(len(x), np.uint16)), np.uint16, "CW")
+        x, y, height = (np.require(each, float, ["C", "W"]) for each in (cloud.x, cloud.y, height))
+        intensity = np.require(
+            cloud.fields.get("intensity", np.zeros(len(x), np.uint16)), np.uint16, ["C", "W"]
+        )
         order, counts = _ranked(ranks[codes], len(kept), x, y, height, intensity)
         return cls(distinct[kept], counts, cloud.take(order))
 
