@@ -62,7 +62,7 @@ def _importance(features: np.ndarray, target: np.ndarray, seed: int) -> np.ndarr
     if not features.shape[1]:
         return np.zeros(0)
     learner = ForestLearner(trees=40, extra=True, min_leaf=3, subsample=min(1, 2000 / len(target)), seed=seed)
-    return learner.fit(features, target).importance
+    return learner.fit(features, target).importance.clip(0)  # a useless split may round to below nothing
 
 
 def _nearest_stranger(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
