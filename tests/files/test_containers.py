@@ -114,3 +114,11 @@ def test_las_15_counts_time_from_its_own_offset(faults):
     (clip,) = read_clips(survey, np.array([survey.files[0].bounds]), Resources.given(workers=1))
     start = np.datetime64("1980-01-06") + np.timedelta64(int(clip.gps_time[0] + 1e9), "s")
     assert str(start).startswith("2026")
+
+
+def test_the_copy_that_qgis_makes_to_show_a_tile_is_passed_over(tmp_path):
+    for name in ("a.1.LAS", "a.1.copc.laz", "b.copc.laz"):
+        (tmp_path / name).touch()
+    expected = [str(tmp_path / "a.1.LAS"), str(tmp_path / "b.copc.laz")]
+    assert find_sources(tmp_path) == find_sources(tmp_path / "*") == expected
+    assert find_sources(tmp_path / "a.1.copc.laz") == [str(tmp_path / "a.1.copc.laz")]

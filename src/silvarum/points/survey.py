@@ -178,7 +178,13 @@ def _expand(given: str, outside: Path | None) -> Iterator[str]:
     if not files:
         problem = "holds no LAS or LAZ files" if path.exists() else "matches no LAS or LAZ file"
         raise InputError(f"{given} {problem}. {_advice(path)}")
-    yield from map(str, files)
+    yield from map(str, _without_indexes(files))
+
+
+def _without_indexes(files: list[Path]) -> list[Path]:
+    """To show `a.laz`, QGIS writes `a.copc.laz` beside it, with the same points."""
+    indexes = {file.with_suffix(".copc.laz") for file in files}
+    return [file for file in files if file not in indexes]
 
 
 def _is_sought(match: Path, pattern: Path) -> bool:
