@@ -44,7 +44,9 @@ def test_a_style_that_the_user_saved_is_kept(tmp_path):
 def test_every_feature_of_a_layer_has_one_symbol(tmp_path):
     style_layer(tmp_path / "trees.gpkg", "height_m", Ramp(GREENS, 0, 40), points=False)
     style = xml.parse(tmp_path / "trees.qml")
-    rules = {rule.get("filter"): rule.get("symbol") for rule in style.iterfind("renderer-v2/rules/rule")}
+    rules = {
+        rule.get("filter"): rule.get("symbol") for rule in style.iterfind("renderer-v2/rules/rule[@symbol]")
+    }
     assert list(rules.values()) == [each.get("name") for each in style.iterfind("renderer-v2/symbols/symbol")]
     assert next(iter(rules)) == '"height_m" >= 0 AND "height_m" < 5'
     assert list(rules)[-2:] == ['"height_m" >= 35', "ELSE"]

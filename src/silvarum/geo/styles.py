@@ -48,6 +48,7 @@ def style_layer(
     # A feature in no class would not be drawn: so the last has no end, and blanks have their own.
     renderer = _add(root, "renderer-v2", type="RuleRenderer")
     rules, symbols = _add(renderer, "rules"), _add(renderer, "symbols")
+    _add(rules, "rule", filter="FALSE", label=column)  # the legend's heading
     classes = zip(pairwise(ramp.values(_CLASSES + 1)), ramp.palette(_CLASSES).tolist(), strict=True)
     for number, ((low, high), colour) in enumerate(classes):
         is_last = number == _CLASSES - 1
@@ -67,9 +68,25 @@ def style_layer(
         _add(rules, "rule", symbol=number, filter=f"\"kind\" = '{kind}'", label=kind.capitalize())
         _add_symbol(symbols, number, [*bytes.fromhex(code[1:]), 255], points)
     if label is not None:
-        settings = _add(_add(root, "labeling", type="simple"), "settings")
-        text = _add(settings, "text-style", fieldName=label, isExpression=0, fontSize=9, textColor=_INK)
-        _add(text, "text-buffer", bufferDraw=1, bufferSize=0.8, bufferColor="255,255,255,255")
+        _add_labels(root, f'"{label}"', points)
+    _write(root, layer)
+
+
+def style_plots(layer: Path, colours: Mapping[str, str]) -> None:
+    """Colour plots by their `role`, and name them.
+
+    QGIS gives the style to the GPX file of the same name too, where the role starts the field `desc`.
+    """
+    root = _document(labelsEnabled=1)
+    renderer = _add(root, "renderer-v2", type="RuleRenderer")
+    rules, symbols = _add(renderer, "rules"), _add(renderer, "symbols")
+    for number, (role, code) in enumerate(colours.items()):
+        test = f"{_first_field('role', 'desc')} LIKE '{role}%'"
+        _add(rules, "rule", symbol=number, filter=test, label=role.capitalize())
+        _add_symbol(symbols, number, [*bytes.fromhex(code[1:]), 255], points=True, size_mm=3)
+    _add(rules, "rule", symbol=len(colours), filter="ELSE", label="Other")
+    _add_symbol(symbols, len(colours), [160, 160, 160, 255], points=True, size_mm=3)
+    _add_labels(root, _first_field("plot_id", "name"), points=True)
     _write(root, layer)
 
 
@@ -79,10 +96,28 @@ def style_heights(layer: Path, *, points: bool) -> None:
         style_layer(file, "height_m", Ramp(GREENS, 0, 40), points=points)
 
 
-def _add_symbol(symbols: xml.Element, number: int, colour: list[int], points: bool) -> None:
+def _first_field(*names: str) -> str:
+    """A QGIS expression for the first of these fields that a layer has."""
+    fields = (f"attribute($currentfeature, '{name}')" for name in names)
+    return f"coalesce({', '.join(fields)})"
+
+
+def _add_labels(root: xml.Element, expression: str, points: bool) -> None:
+    settings = _add(_add(root, "labeling", type="simple"), "settings")
+    text = _add(settings, "text-style", fieldName=expression, isExpression=1, fontSize=9, textColor=_INK)
+    _add(text, "text-buffer", bufferDraw=1, bufferSize=0.8, bufferColor="255,255,255,255")
+    # Around a point, or level inside a polygon, since a bent stand's centroid may lie outside it.
+    placement = {"placement": 0, "dist": 2, "distUnits": "MM"} if points else {"placement": 4}
+    _add(settings, "placement", priority=5, **placement)
+    _add(settings, "rendering", obstacle=0)  # or stands would drive off the labels of every other layer
+
+
+def _add_symbol(
+    symbols: xml.Element, number: int, colour: list[int], points: bool, size_mm: float = 1.6
+) -> None:
     kind, drawing = ("marker", "SimpleMarker") if points else ("fill", "SimpleFill")
     properties = {"color": ",".join(map(str, colour)), "outline_color": _INK, "outline_width": "0.15"}
-    properties |= {"name": "circle", "size": "1.6"} if points else {"style": "solid"}
+    properties |= {"name": "circle", "size": str(size_mm)} if points else {"style": "solid"}
     part = _add(_add(symbols, "symbol", name=number, type=kind, alpha=1), "layer", **{"class": drawing})
     options = _add(part, "Option", type="Map")
     for name, value in properties.items():

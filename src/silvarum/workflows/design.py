@@ -20,6 +20,7 @@ from silvarum.errors import InputError
 from silvarum.geo.crs import named_unit
 from silvarum.geo.elevations import open_elevations
 from silvarum.geo.rasters import Raster, RasterFile
+from silvarum.geo.styles import style_plots
 from silvarum.geo.vectors import read_layer, write_layer
 from silvarum.outputs import write_json
 from silvarum.pipeline.planning.candidates import BACKDROP, CHANCE
@@ -52,6 +53,7 @@ BANDS = ("zmean", "zq50", "zq90", "pzabove2", "zsd")
 FILES = ("plots.csv", "plots.gpkg", "plots.gpx", "trees.csv", "map.pdf", "summary.json")
 TREE_COLUMNS = ("plot_id", "tree_id", "species", "dbh_cm", "height_m", "status")
 _USUAL_WALK_M = 500.0
+_COLOURS = {PLANNED: "#c1121f", SPARE: "#ffffff", EXISTING: "#1d4e89"}
 _SYMBOLS = {PLANNED: "Flag, Red", SPARE: "Flag, Green", EXISTING: "Flag, Blue"}  # as Garmin names them
 
 
@@ -174,7 +176,7 @@ def design(
         if output is not None:
             _write(plan, run.forest, run.stage)
             names = summary["outputs"] = sorted(
-                [*(path.name for path in run.stage.iterdir()), "summary.json"]
+                [*(path.name for path in run.stage.iterdir() if path.suffix != ".qml"), "summary.json"]
             )
             write_json(summary, run.stage / "summary.json")
     paths = {name: run.folder.path / name for name in names}
@@ -231,6 +233,7 @@ def _write(plan: FieldPlan, forest: ForestGrid, folder: Path) -> None:
     plots, overviews = plan.plots, plan.candidates.overviews
     write_csv(pd.DataFrame(plots.drop(columns="geometry")), folder / "plots.csv")
     write_layer(plots.drop(columns=["fid", "geom"], errors="ignore"), folder / "plots.gpkg")
+    style_plots(folder / "plots.gpkg", _COLOURS)
     write_csv(pd.DataFrame(columns=list(TREE_COLUMNS)), folder / "trees.csv")
     if plots["lon"].notna().all():
         strata = (", stratum " + plots["stratum"].astype("string")).fillna("")
