@@ -215,6 +215,9 @@ def test_plots_keeps_every_row_and_measures_as_the_inventory_does(site, result, 
         ["007", "no points"],
         ["edge", "not covered"],
     ]
+    assert f"{len(plots) - 2} of {len(plots)} plots can be used" in run.out
+    assert "no points (1)" in run.out and "not covered (1)" in run.out
+    assert f"Basal area: {plots[NAME][2:].min():.1f} to {plots[NAME][2:].max():.1f} m²/ha" in run.out
     np.testing.assert_allclose(plots[[NAME, "zq95"]][2:], result.plots[[NAME, "zq95"]])
     plot, cloud = plots.iloc[2], site.cloud
     inside = np.hypot(cloud.x - plot["x"], cloud.y - plot["y"]) <= 9

@@ -117,7 +117,7 @@ def test_the_terminal_has_the_reports_units_and_cautions(made_up):
     assert "Mapped 2.0 ac" in text and "RMSE 2.0 in" in text
     assert "43.6 ft²/ac (95% interval 34.8 to 56.6); on plots, cross-validated RMSE 4.36" in text
     assert "Take care: Only 12 plots" in text and "Take care: The species of single trees" in text
-    assert "Basal area: only 7 plots have it" in text
+    assert "Basal area: only 7 plots have it" in text and "Volume is not known" in text
 
 
 def test_products_of_overlapping_stands_add_up_to_the_overall_volume(made_up, tmp_path):

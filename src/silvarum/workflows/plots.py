@@ -19,6 +19,7 @@ from silvarum.pipeline.plots.positions import plot_product
 from silvarum.pipeline.plots.table import PLOT_METRICS, check_plot_columns, place_plots, plot_table
 from silvarum.pipeline.survey.options import SurveyOptions
 from silvarum.pipeline.survey.run import survey_run
+from silvarum.report.plot_lines import plot_table_lines
 from silvarum.tables.renames import check_renames
 from silvarum.tables.units import SYSTEMS, with_imperial
 from silvarum.tables.write import check_table_output, write_table
@@ -43,6 +44,7 @@ class PlotsResult:
 
     plots: pd.DataFrame
     summary: dict[str, Any]
+    text: str
 
 
 @survey_command("area", groups=[EquationOptions, FieldOptions])
@@ -106,4 +108,5 @@ def plots(
         frame = with_imperial(table.frame()) if units == "imperial" else table.frame()
         if path is not None:
             write_table(frame, path)
-    return PlotsResult(frame, {"survey": run.summary, "field": table.summary()})
+    summary = {"survey": run.summary, "field": table.summary()}
+    return PlotsResult(frame, summary, "\n".join(plot_table_lines(frame, summary, units == "imperial")))

@@ -8,6 +8,8 @@ from silvarum.area.field.totals import Attribute
 from silvarum.report.inventory.chain import DETECTED
 from silvarum.report.inventory.contents import DBH, FOREST, MEAN_CANOPY_HEIGHT, Column, Contents
 from silvarum.report.inventory.text import cautions
+from silvarum.report.inventory.top import unknowns
+from silvarum.report.plot_lines import plots_left_out, plots_moved
 
 _TREES = Column("detected_trees_ha", "Detected trees", "a hectare", "an acre")
 
@@ -24,17 +26,18 @@ def brief(contents: Contents) -> Iterator[str]:
             f", minimum DBH {contents.amount(DBH, field['min_dbh_cm'])}" if field.get("min_dbh_cm") else ""
         )
         yield f"{field['status']['ok']} of {field['plots']} plots used{least}."
+        yield from plots_left_out(field)
+        yield from plots_moved(field)
     yield from _chain(contents)
     yield from (_estimate(contents, attribute) for attribute in contents.attributes)
     yield from _canopy(contents)
+    yield from unknowns(contents)
     yield from map(contents.with_lengths_shown, survey["notes"])
     yield from (f"Take care: {caution}" for caution in cautions(contents))
 
 
 def _chain(contents: Contents) -> Iterator[str]:
     summary = contents.summary
-    if positions := summary.get("field", {}).get("positions"):
-        yield f"Stem maps fixed the position of {positions['sure']} plots; {positions['moved']} were moved."
     scores = summary.get("tree_models", {})
     if "species" in scores:
         yield f"Species: right for {scores['species']['accuracy']:.0%} of the trees, cross-validated."
