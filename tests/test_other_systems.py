@@ -14,7 +14,8 @@ from silvarum.learn.learners.members import require_learners
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "num_fds"), reason="counts open files")
-def test_stored_results_keep_fewer_files_open_than_macos_allows(tmp_path):
+def test_stored_results_keep_fewer_files_open_than_macos_allows(tmp_path, monkeypatch):
+    monkeypatch.setattr("silvarum.engine.store._MOST_MAPS", 128)  # half of its limit
     for number in range(300):
         write_arrays({"values": np.full(3, number)}, tmp_path / str(number))
     before = psutil.Process().num_fds()

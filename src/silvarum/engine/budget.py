@@ -1,4 +1,7 @@
-"""Sharing out the memory: between the store and the tasks, and into chunks that fit."""
+"""Sharing out the memory: between the store and the tasks, and into chunks that fit.
+
+All of it is worked out from `counts`: the points in each bin of a block and of the eight around it.
+"""
 
 from __future__ import annotations
 
@@ -7,56 +10,104 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from silvarum.engine.job import WORKING_BYTES_PER_POINT, Job
+from silvarum.engine.job import Job, Workload
 from silvarum.engine.lattice import BIN, BINS, BLOCK
 from silvarum.engine.resources import LIBRARIES_BYTES, Resources
+from silvarum.errors import InputError
+from silvarum.points.decoding.processes import PROCESS_BYTES
 
 STORED_BYTES_PER_POINT = 28  # and 8 for each extra field
 _MOST_CHUNK_POINTS = 2_500_000  # larger chunks are no quicker
-_LEAST_CHUNK_POINTS = 400_000  # rather than go below this, use fewer workers
 _MOST_RANGE_POINTS = 500_000  # a sixth of a second of LAZ
-_LEAST_BUFFER = 10.0
+DECODING_BYTES_PER_POINT = 100
+_LEAST_TASK_BYTES = 64_000_000  # rather than go below this, use fewer workers
+_USABLE, _STORE_SHARE = 0.85, 0.35  # of what the libraries leave; the allocator needs the rest
 _WORK_PER_RESULT_BYTE = 25  # a raster's float32 cell passes through about a dozen float64 arrays
+_UNEVEN = 1.3  # how much fuller than its file's mean a chunk usually is
 
 
 @dataclass(frozen=True)
 class Budget:
     workers: int
     store_bytes: int
-    chunk_points: int  # with the buffer
-    range_points: int
-    buffer: float
+    task_bytes: int  # a worker's share
+    most_bytes: float  # that one task may take, while the others wait
     largest_side: float
+    workloads: tuple[Workload, ...]
 
     @classmethod
-    def of(cls, job: Job, resources: Resources) -> Budget:
-        per_point = max(WORKING_BYTES_PER_POINT, *(product.bytes_per_point for product in job.products))
-        per_point += 16 * len(job.extra)
-        # The rest allows for the allocator, and for pages of scratch files that tasks have mapped.
-        spare = resources.memory - LIBRARIES_BYTES
-        store, working, workers = 0, int(0.5 * spare), resources.workers
+    def of(cls, job: Job, resources: Resources, densest: np.ndarray, points: int) -> Budget:
+        """For a survey of `points`, with the counts of its `densest` block. Raises if no chunk could fit."""
+        usable = int(_USABLE * (resources.memory - LIBRARIES_BYTES))
+        workers, workloads = resources.workers, job.workloads
         if resources.scheduler is None:
-            store = int(0.35 * spare)
-            workers = min(workers, max(1, working // (per_point * _LEAST_CHUNK_POINTS)))
-        each = working // workers
-        chunk_points = min(_MOST_CHUNK_POINTS, each // per_point)
-        range_points = min(_MOST_RANGE_POINTS, each // WORKING_BYTES_PER_POINT)
-        buffer = max(_LEAST_BUFFER, *(product.buffer for product in job.products))
+            most = _USABLE * (max(resources.memory, resources.most_memory) - LIBRARIES_BYTES) - PROCESS_BYTES
+            least = max(_LEAST_TASK_BYTES, _task_bytes(workloads, densest, BINS).max()) + PROCESS_BYTES
+            workers = min(workers, max(1, int(usable // least)))
+            # A chunk that is mostly buffer costs far more time than a scratch file does, so tasks come first.
+            split = _split(workloads, densest, usable // workers - PROCESS_BYTES, BLOCK)
+            roomy = _UNEVEN * _task_bytes(workloads, densest, split).max() + PROCESS_BYTES
+            stored = points * (STORED_BYTES_PER_POINT + 8 * len(job.extra))
+            store = int(max(0, min(2 * stored, _STORE_SHARE / _USABLE * usable, usable - workers * roomy)))
+            each = (usable - store) // workers - PROCESS_BYTES
+        else:
+            store, each, most = 0, int(0.7 * usable) // workers, math.inf
         # Fine cells take memory however few the points are.
         per_m2 = _WORK_PER_RESULT_BYTE * max(1, *(product.bytes_per_m2 for product in job.products))
-        side = min(job.chunk_size or BLOCK, max(math.sqrt(each / per_m2), 2 * buffer))
-        return cls(workers, store, chunk_points, range_points, buffer, side)
+        widest = max(workload.buffer for workload in workloads)
+        side = min(job.chunk_size or BLOCK, max(math.sqrt(each / per_m2), 2 * widest))
+        budget = cls(workers, store, each, most - store, side, workloads)
+        budget.require_room(densest)
+        return budget
+
+    @property
+    def range_points(self) -> int:
+        return min(_MOST_RANGE_POINTS, self.task_bytes // DECODING_BYTES_PER_POINT)
+
+    @property
+    def working_bytes(self) -> int:
+        """For all the tasks that run at once."""
+        return self.workers * self.task_bytes
 
     def split(self, counts: np.ndarray) -> int:
-        """Into how many chunks a side to cut a block with these counts by bin."""
-        split = 1
-        while split < BINS and (BLOCK / split > self.largest_side or self._too_full(counts, split)):
-            split *= 2
-        return split
+        """Into how many chunks a side to cut a block."""
+        return _split(self.workloads, counts, self.task_bytes, self.largest_side)
 
-    def _too_full(self, counts: np.ndarray, split: int) -> bool:
-        bins = BINS // split
-        fullest = counts.reshape(split, bins, split, bins).sum(axis=(1, 3)).max()
-        side = bins * BIN
-        # Once the buffer is most of what is loaded, a smaller chunk saves little.
-        return side > self.buffer and fullest * (1 + 2 * self.buffer / side) ** 2 > self.chunk_points
+    def bytes_by_chunk(self, counts: np.ndarray, split: int) -> np.ndarray:
+        """The most that a task on each chunk takes, by row and column."""
+        return _task_bytes(self.workloads, counts, split)
+
+    def require_room(self, counts: np.ndarray) -> None:
+        """Stop if even the smallest chunks of a block, one at a time, would overrun the memory."""
+        if (needed := self.bytes_by_chunk(counts, BINS).max()) > self.most_bytes:
+            memory = LIBRARIES_BYTES + (needed + PROCESS_BYTES) / _USABLE + self.store_bytes / _USABLE
+            raise InputError(
+                f"The survey has up to {counts.max() / BIN**2:,.0f} points per m², and this job needs about "
+                f"{math.ceil(memory / 1e8) / 10:g}GB of memory for those. Allow that much with --memory."
+            )
+
+
+def loaded_points(counts: np.ndarray, split: int, buffer: float) -> np.ndarray:
+    """How many points lie within `buffer` metres of each of the middle block's chunks."""
+    starts = BINS + np.arange(split)[:, None] * (BINS / split) - buffer / BIN
+    stops = starts + BINS / split + 2 * buffer / BIN
+    bins = np.arange(3 * BINS)
+    shares = (np.minimum(stops, bins + 1) - np.maximum(starts, bins)).clip(0)
+    return shares @ counts @ shares.T
+
+
+def _task_bytes(workloads: tuple[Workload, ...], counts: np.ndarray, split: int) -> np.ndarray:
+    return np.max(
+        [loaded_points(counts, split, each.buffer) * each.bytes_per_point for each in workloads], axis=0
+    )
+
+
+def _split(workloads: tuple[Workload, ...], counts: np.ndarray, most_bytes: int, largest_side: float) -> int:
+    split = 1
+    while split < BINS and (
+        BLOCK / split > largest_side
+        or loaded_points(counts, split, 0).max() > _MOST_CHUNK_POINTS
+        or _task_bytes(workloads, counts, split).max() > most_bytes
+    ):
+        split *= 2
+    return split

@@ -127,7 +127,12 @@ def _plain(state: FrontState) -> dict[str, Any]:
         "raw_files": sorted(state.raw_files),
         "pieces": [_plain_piece(piece) for pieces in state.pieces.values() for piece in pieces],
         "held": [
-            [block, held.split, [[phase, *astuple(each)] for phase, each in held.influences.items()]]
+            [
+                block,
+                held.split,
+                held.bytes,
+                [[phase, *astuple(each)] for phase, each in held.influences.items()],
+            ]
             for block, held in state.held.items()
         ],
         "results": [
@@ -155,9 +160,9 @@ def _state(saved: dict[str, Any], folder: Path) -> FrontState:
     state = FrontState(decoded_files=set(saved["decoded_files"]), raw_files=set(saved["raw_files"]))
     for key, block, file in saved["pieces"]:
         state.pieces[block].append(piece(key, block, file))
-    for block, split, influences in saved["held"]:
+    for block, split, sizes, influences in saved["held"]:
         phases = {phase: Influence(tuple(bounds), radius) for phase, bounds, radius in influences}
-        state.held[block] = HeldBlock(split, phases)
+        state.held[block] = HeldBlock(split, sizes, phases)
     for phase, place, number, result in saved["results"]:
         if phase == DECODE:
             result = Decoded([piece(*each) for each in result[0]], np.array(result[1]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, field
@@ -26,9 +27,11 @@ class _Active:
 
 
 class Execution:
-    def __init__(self, front: Front, pool: Executor, at_once: int, advance: Callable[[float], None]) -> None:
-        """Run up to `at_once` tasks at a time; `advance` gets each one's share of the whole work."""
-        self._front, self._pool, self._at_once, self._advance = front, pool, at_once, advance
+    def __init__(self, front: Front, pool: Executor, advance: Callable[[float], None]) -> None:
+        """`advance` gets each finished task's share of the whole work."""
+        self._front, self._pool, self._advance = front, pool, advance
+        self._at_once = 2 * front.budget.workers  # so that a worker never waits for the client
+        self._large: dict[Future[Any], int] = {}  # tasks that take more than a worker's share, and how much
         self._nodes, self._releases = front.plan.nodes(), front.plan.releases()
         self._next_release = next(self._releases, None)
         self._window: dict[tuple[int, int], _Active] = {}  # unfinished nodes, in the plan's order
@@ -41,6 +44,7 @@ class Execution:
             self._hand_out()
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:
                 active, number = self._running.pop(future)
+                self._large.pop(future, None)
                 self._front.results(active.node)[number] = future.result()
                 active.running -= 1
                 self._finish_if_done(active)
@@ -73,12 +77,26 @@ class Execution:
                 ]
                 active.share = self._front.share(node) / max(len(active.tasks), 1)
             if active.tasks:
+                if not self._has_room(active.tasks[-1][1]):
+                    return
                 number, task = active.tasks.pop()
-                self._running[self._pool.submit(task)] = active, number
+                future = self._pool.submit(task.run)
+                self._running[future] = active, number
+                if task.bytes > self._front.budget.task_bytes:
+                    self._large[future] = task.bytes
                 active.running += 1
             if not active.tasks:
                 heapq.heappop(self._ready)
                 self._finish_if_done(active)
+
+    def _has_room(self, task: Task) -> bool:
+        """A task that is larger than a worker's share takes the place of others."""
+        budget = self._front.budget
+        if not self._running or budget.most_bytes == math.inf:  # a cluster's workers are not ours to count
+            return True
+        large = [*self._large.values(), *([task.bytes] if task.bytes > budget.task_bytes else [])]
+        others = len(self._running) + 1 - len(large)
+        return not large or sum(large) + others * budget.task_bytes <= budget.working_bytes
 
     def _finish_if_done(self, active: _Active) -> None:
         if active.tasks or active.running:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from silvarum.engine.decode import Records
-from silvarum.engine.lattice import BLOCK, bins_of, blocks_meeting, blocks_under, meeting
+from silvarum.engine.lattice import BIN, BINS, BLOCK, bins_of, blocks_meeting, blocks_under, meeting
 from silvarum.engine.resources import Resources
 from silvarum.geo.crs import Frame
 from silvarum.geo.grid import Bounds, common, padded, scaled
@@ -21,6 +21,8 @@ from silvarum.points.survey import Survey
 
 TOLERANCE = 1.0  # metres, for rounded header bounds
 MOST_COORDINATE = 1e9  # metres
+_INSET = 0.99 * TOLERANCE
+_LIKELIEST = 16  # blocks
 _SCAN_RECORDS = 500_000
 _SUSPECTS, _SUSPECTS_WITHIN = 4, 5_000.0  # files of each kind, and metres
 
@@ -61,15 +63,51 @@ class Footprints:
         return self.files[self.pair_boxes[pairs]].tolist()
 
     def files_meeting(self, bounds: Bounds) -> np.ndarray:
+        return np.unique(self.files[self._boxes_meeting(bounds)])
+
+    def _boxes_meeting(self, bounds: Bounds) -> np.ndarray:
         west, south, east, north = bounds
         if (east - west) * (north - south) > len(self.pair_blocks) * BLOCK**2:  # mostly empty space
-            return np.unique(self.files[meeting(self.boxes, bounds)])
+            return np.flatnonzero(meeting(self.boxes, bounds))
         blocks = blocks_meeting(bounds)
         starts, stops = np.searchsorted(self.pair_blocks, [blocks, blocks + 1]).tolist()
         near = np.concatenate(
             [self.pair_boxes[start:stop] for start, stop in zip(starts, stops, strict=True)]
         )
-        return np.unique(self.files[near[meeting(self.boxes[near], bounds)]])
+        return np.unique(near[meeting(self.boxes[near], bounds)])
+
+    def expected_counts(self, block: int) -> np.ndarray:
+        """The points in each bin of a block and the eight around it, if each file fills its boxes evenly."""
+        bins = bins_of(block).padded(BINS)
+        near = self._boxes_meeting(padded(bins_of(block).bounds, BLOCK / 2))
+        west, south, east, north = self.boxes[near].T[:, :, None]
+        # The boxes' tolerance would make neighbouring tiles overlap.
+        west, south, east, north = west + _INSET, south + _INSET, east - _INSET, north - _INSET
+        x, y = bins.centres()
+        widths = (np.minimum(east, x + BIN / 2) - np.maximum(west, x - BIN / 2)).clip(0)
+        lengths = (np.minimum(north, y + BIN / 2) - np.maximum(south, y - BIN / 2)).clip(0)
+        return (lengths.T * self._densities[self.files[near]]) @ widths
+
+    def densest_counts(self, among: np.ndarray | None = None) -> np.ndarray:
+        """The `expected_counts` of the block that seems hardest to fit in memory, `among` some or all."""
+        wanted = slice(None) if among is None else np.isin(self.pair_blocks, among)
+        blocks, pair_block = np.unique(self.pair_blocks[wanted], return_inverse=True)
+        sums = np.bincount(pair_block, self._densities[self.files[self.pair_boxes[wanted]]])
+        likeliest = [self.expected_counts(block) for block in blocks[np.argsort(-sums)[:_LIKELIEST]].tolist()]
+        own = np.s_[BINS:-BINS, BINS:-BINS]
+        return max(
+            likeliest,
+            key=lambda counts: counts[own].max() * counts[own].sum() ** 0.5,
+            default=np.zeros((3 * BINS, 3 * BINS)),
+        )
+
+    @cached_property
+    def _densities(self) -> np.ndarray:
+        """Each file's points per m²."""
+        files, boxes = self._uncut
+        counts = np.array([file.count for file in self.survey.files])
+        areas = np.bincount(files, np.prod(boxes[:, 2:] - boxes[:, :2] - 2 * _INSET, axis=1), len(counts))
+        return counts / areas.clip(1e-9)
 
     def signature(self, bounds: Bounds) -> str:
         """Changes when a file that meets `bounds` is added, removed or replaced."""

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,13 @@ from silvarum.engine.record import Finished, Record
 from silvarum.engine.store import Store
 from silvarum.geo.grid import Bounds, common, enclosing, padded, scaled
 
-Task = Callable[[], Any]
 _FEW_POINTS = 1_000_000  # in a survey that is decoded sooner than processes would pay
 _LEAST_RANGE_POINTS = 100_000
+
+
+class Task(NamedTuple):
+    run: Callable[[], Any]
+    bytes: int = 0  # of memory, if that may be more than a worker's share
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class HeldBlock:
     """A block in the store."""
 
     split: int
+    bytes: list[int]  # of each chunk's tasks; empty if none takes more than a worker's share
     influences: dict[int, Influence] = field(default_factory=dict)  # of the phases that have run
 
 
@@ -92,9 +98,13 @@ class Front:
 
     def tasks(self, node: Node) -> list[Task]:
         if node.phase == DECODE:
-            return self._decodes(node.place)
-        if node.phase == ASSEMBLE:
-            return self._assemblies(node.place)
+            return [*map(Task, self._decodes(node.place))]
+        calls = self._assemblies(node.place) if node.phase == ASSEMBLE else self._chunk_calls(node)
+        return [
+            Task(*each) for each in zip(calls, self.state.held[node.place].bytes or repeat(0), strict=False)
+        ]
+
+    def _chunk_calls(self, node: Node) -> Sequence[Callable[[], Done]]:
         around = {node.place + offset for offset in AROUND} & self.state.held.keys()
         splits = {block: self.state.held[block].split for block in sorted(around)}
         earlier = self._stage_names[: node.phase - ASSEMBLE]
@@ -158,7 +168,7 @@ class Front:
         stages = self._stage_names[: len(held.influences)]
         return [f"{stage}-{chunk.name}" for stage in stages for chunk in chunks_of(block, held.split)]
 
-    def _decodes(self, number: int) -> list[Task]:
+    def _decodes(self, number: int) -> list[Decode]:
         footprints, clip = self.plan.footprints, self.job.clip
         file, frame = footprints.survey.files[number], footprints.survey.frame
         blocks = frozenset(self.plan.needed(footprints.blocks_of(number)).tolist())
@@ -186,12 +196,25 @@ class Front:
         ):
             self.state.raw_files.add(number)
 
-    def _assemblies(self, block: int) -> list[Task]:
+    def _held_block(self, block: int, own: np.ndarray) -> HeldBlock:
+        """Cut a block with these counts by bin. The blocks around it are known only from their headers."""
+        expected = self.plan.footprints.expected_counts(block)
+        known = expected.copy()
+        known[BINS:-BINS, BINS:-BINS] = own
+        # A file may be far denser than its box suggests, and then it is so across the block's edge too.
+        counts = np.maximum(known, np.pad(own, BINS, "edge") * (expected > 0))
+        split = self.budget.split(counts)
+        sizes = self.budget.bytes_by_chunk(counts, split)
+        if sizes.max() <= self.budget.task_bytes:
+            return HeldBlock(split, [])
+        self.budget.require_room(known)
+        return HeldBlock(split, sizes.astype(int).ravel().tolist())
+
+    def _assemblies(self, block: int) -> list[Assemble]:
         pieces = sorted(self.state.pieces.get(block, []), key=lambda piece: (piece.file, piece.key))
         counts = [piece.counts.reshape(BINS, BINS) for piece in pieces]
-        split = self.budget.split(sum(counts, np.zeros((BINS, BINS), np.int64)))
-        self.state.held[block] = HeldBlock(split)
-        tasks: list[Task] = []
+        self.state.held[block] = self._held_block(block, sum(counts, np.zeros((BINS, BINS), np.int64)))
+        split, tasks = self.state.held[block].split, []
         for chunk in chunks_of(block, split):
             ours = [piece for piece, bins in zip(pieces, counts, strict=True) if bins[chunk.window].any()]
             sources = tuple((piece.key, piece.file, piece.file in self.state.raw_files) for piece in ours)

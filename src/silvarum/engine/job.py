@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -14,20 +15,36 @@ from silvarum.engine.lattice import Chunk
 from silvarum.engine.store import Arrays, Store, write_arrays
 from silvarum.engine.view import View
 from silvarum.geo.crs import Frame
-from silvarum.geo.grid import Bounds, bounds_of
+from silvarum.geo.grid import Bounds, bounds_of, enclosing, padded
 from silvarum.points.classes import ClassRoles
 from silvarum.points.cloud import Cloud
 
-WORKING_BYTES_PER_POINT = 160
+WORKING_BYTES_PER_POINT = 70
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What a task takes for each point within `buffer` metres of its chunk: memory, and core seconds."""
+
+    buffer: float
+    bytes_per_point: float
+    seconds_per_million: float
 
 
 class Stage(Protocol):
-    """Leaves arrays for later stages and products; most have a value for each point of `view.own`."""
+    """Leaves arrays for later stages and products; most have a value for each point of `view.own`.
+
+    One that takes much time or memory also has a `workload`.
+    """
 
     @property
     def name(self) -> str: ...
 
     def __call__(self, view: View) -> Arrays: ...
+
+
+def workload_of(stage: Stage) -> Workload | None:
+    return getattr(stage, "workload", None)
 
 
 class Product(ABC):
@@ -47,6 +64,14 @@ class Product(ABC):
 
     @abstractmethod
     def __call__(self, cloud: Cloud, view: View) -> Arrays: ...
+
+    def buffer_in(self, view: View) -> float:
+        """The buffer of one chunk, where a stage has found it. `buffer` is then only the usual one."""
+        return self.buffer
+
+    def area_in(self, view: View) -> Bounds:
+        """The box whose points it needs for one chunk, besides the chunk's own."""
+        return padded(view.bounds, self.buffer_in(view))
 
     @property
     def more_stages(self) -> Sequence[Stage]:
@@ -88,6 +113,16 @@ class Job:
     roles: ClassRoles = field(default_factory=ClassRoles)
     drop_repeats: bool = False  # of a point inside one file; those between files always go
 
+    @property
+    def workloads(self) -> tuple[Workload, ...]:
+        """Those of the stages, and that of the products, which share one cloud."""
+        products = Workload(
+            max(product.buffer for product in self.products),
+            max(product.bytes_per_point for product in self.products) + 16 * len(self.extra),
+            sum(product.seconds_per_million for product in self.products),
+        )
+        return *filter(None, map(workload_of, self.stages)), products
+
 
 @dataclass(frozen=True)
 class Done:
@@ -110,13 +145,15 @@ class ChunkTask:
 
     def run_stage(self, stage: Stage) -> Done:
         view = self._view()
-        self.store.put(f"{stage.name}-{self.chunk.name}", stage(view))
+        with closing(view):
+            self.store.put(f"{stage.name}-{self.chunk.name}", stage(view))
         return Done(view.looked, view.radius)
 
     def make_products(self, products: dict[str, Product], folder: Path) -> Done:
         view, written = self._view(), []
         fields = ["x", "y", *(name for product in products.values() for name in product.fields)]
-        cloud = view.buffered(max(product.buffer for product in products.values()), fields)
+        area = enclosing([view.bounds, *(product.area_in(view) for product in products.values())])
+        cloud = view.points(area, fields)
         for key, product in products.items():
             if result := product(cloud, view):
                 path = result_path(folder, key, self.chunk.name)

@@ -42,7 +42,7 @@ class Plan:
         self, footprints: Footprints, blocks: np.ndarray, unfinished: np.ndarray, stages: int, begun: Begun
     ) -> None:
         """Plan `stages` stages so that the last runs on the `unfinished` of `blocks`, both sorted."""
-        self.footprints, self.blocks = footprints, blocks
+        self.footprints, self.blocks, self.unfinished = footprints, blocks, unfinished
         self.last_phase = ASSEMBLE + stages
         neighbours = [self._positions(blocks + offset).astype(np.int32) for offset in AROUND]
         # One more element stands for every block outside the plan.

@@ -32,14 +32,16 @@ class Resources:
     workers: int  # threads, here or over a whole cluster
     memory: int  # bytes, likewise
     scheduler: Any = None  # an address or a client; once `connected`, a `Cluster`
+    most_memory: int = 0  # where `memory` is only the default: what a job that cannot do with less may take
 
     @classmethod
     def given(cls, workers: int | None = None, memory: str | None = None, scheduler: Any = None) -> Resources:
         """From a command's options. By default: every core, and half of the memory there is."""
         if workers is not None and workers < 1:
             raise InputError(f"--workers must be 1 or more, not {workers}.")
-        size = _machine_memory() // 2 if memory is None else _bytes(memory)
-        return cls(workers or _cores(), size, scheduler)
+        if memory is None:
+            return cls(workers or _cores(), _machine_memory() // 2, scheduler, _machine_memory())
+        return cls(workers or _cores(), _bytes(memory), scheduler)
 
     @contextmanager
     def connected(self) -> Iterator[Resources]:

@@ -88,7 +88,7 @@ class Run:
             resources,
             skip_bad,
         )
-        self.budget = Budget.of(job, resources)
+        self.budget: Budget  # once it is planned
         self._settings = fingerprint([VERSION, survey.frame, job.settings, job.clip])
         self._name_products()
         self._scanned = record.footprints(survey.frame.xy_unit)
@@ -135,6 +135,8 @@ class Run:
         self._unfinished = {key: np.setdiff1d(wanted[key], self._valid[key], True) for key in wanted}
         self._blocks = len(distinct(np.concatenate(list(wanted.values()))))
         unfinished = distinct(np.concatenate(list(self._unfinished.values())))
+        densest = footprints.densest_counts(distinct(np.concatenate(list(wanted.values()))))
+        self.budget = Budget.of(job, self.resources, densest, survey.count)
         files = [str(file.fingerprint) for file in survey.files]
         stages = [stage.name for stage in job.stages]
         self._identity = fingerprint([list(wanted), stages, job.area, self.budget, files, footprints.boxes])
@@ -258,7 +260,7 @@ class Run:
 
         try:
             with resources.executor() as pool, track("Measuring", 1) as show:
-                Execution(front, pool, 2 * resources.workers, advance).run()
+                Execution(front, pool, advance).run()
         finally:
             checkpointer.stop()
 

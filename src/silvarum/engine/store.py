@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import mmap
+import os
 import threading
 import uuid
 from collections.abc import Iterable, Set
@@ -17,7 +18,8 @@ import numpy as np
 
 Arrays = dict[str, np.ndarray]
 _ALIGN = 64
-_MOST_MAPS = 128
+# Each map keeps its file open. macOS allows 256 open files, Linux 1,024 or more, and Windows any number.
+_MOST_MAPS = max(os.sysconf("SC_OPEN_MAX"), 256) // 2 if hasattr(os, "sysconf") else 4096
 _maps: WeakSet[mmap.mmap] = WeakSet()
 
 
@@ -124,7 +126,7 @@ def is_whole(path: Path) -> bool:
 
 
 def _mapped(file: BinaryIO) -> mmap.mmap | None:
-    """None if too many are mapped already: each keeps its file open, and macOS allows 256 in all."""
+    """None if too many are mapped already."""
     if len(_maps) >= _MOST_MAPS:
         return None
     # Copy-on-write gives the array type that kernels were compiled for; read-only would be another.

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,10 +18,12 @@ from silvarum.engine.store import Arrays, Store
 from silvarum.geo.crs import Frame
 from silvarum.geo.grid import STEPS_PER_METRE, Bounds, Grid, enclosing, padded
 from silvarum.geo.rasters import overlap
-from silvarum.kernels import lean_kernel
+from silvarum.kernels import lean_kernel, unsigned
 from silvarum.points.cloud import Cloud
 
 Entry = Mapping[str, np.ndarray]
+Result = TypeVar("Result")
+_SHARING = threading.Lock()
 _IN_STEPS = {"x", "y", "z", "height"}
 _MOST_OPEN = 9  # chunks at a time: each of their scratch files holds a file handle
 
@@ -39,6 +43,11 @@ class View:
         self._entries: dict[Chunk, Entry] = {}
         self._derived: Callable[[Chunk, Entry], Arrays] | None = None
 
+    def close(self) -> None:
+        """Let go of the entries at once: what is given to `derive` may refer to the view, in a cycle."""
+        self._derived = None
+        self._entries.clear()
+
     @property
     def own(self) -> Entry:
         """The chunk's arrays as they are stored, with every point, kept or not."""
@@ -47,7 +56,7 @@ class View:
     def own_cloud(self, fields: Sequence[str] = ("x", "y", "z"), picks: np.ndarray | None = None) -> Cloud:
         """Every point of the chunk, kept or not, in the order of `own`; or those at the rising `picks`."""
         return self._gathered(
-            [(self.chunk, np.arange(len(self.own["x"])) if picks is None else picks)], fields
+            [(self.chunk, np.arange(len(self.own["x"]), dtype=np.int32) if picks is None else picks)], fields
         )
 
     def points(self, bounds: Bounds, fields: Sequence[str], where: str = "kept") -> Cloud:
@@ -99,6 +108,20 @@ class View:
                 known[name] = self._raster(name, bins_of(block)) == 1
             flags[overlap(self.bins, bins_of(block))[0]] = known[name]
         return flags
+
+    def once_a_block(self, name: str, work: Callable[[], Result]) -> Result:
+        """The result of `work`, which is the same for all the block's chunks, so a process does it once.
+
+        The caller says what it depends on.
+        """
+        if self.chunk.split == 1:
+            return work()
+        with _SHARING:
+            lock, results = _shared_by_chunks(self._store.folder, self.chunk.block, name)
+        with lock:
+            if not results:
+                results.append(work())
+            return results[0]
 
     def depend_within(self, radius: float) -> None:
         """Record that each place's result would change with the points within `radius` metres of it."""
@@ -174,21 +197,26 @@ class View:
         total, start = sum(len(picks) for _, picks in chosen), 0
         columns: dict[str, np.ndarray] = {}
         for chunk, picks in (pair for pair in chosen if len(pair[1])):
-            entry = self._entry(chunk)
-            corner = bins_of(chunk.block)
+            entry, corner = self._entry(chunk), bins_of(chunk.block)
+            picks = picks.astype(np.int32, copy=False)
             place = slice(start, start + len(picks))
             for name in set(fields):
-                values = entry[name] if len(picks) == len(entry[name]) else entry[name].take(picks, axis=0)
+                values = entry[name]
                 kind = np.dtype(float) if name in _IN_STEPS else values.dtype
                 if name not in columns:
                     columns[name] = np.empty((total, *values.shape[1:]), kind)
                 elif kind != columns[name].dtype:  # files may differ in the type of an extra field
                     columns[name] = columns[name].astype(np.result_type(kind, columns[name]))
+                into = columns[name][place]
                 if name in _IN_STEPS:
                     origin, sign = {"x": (corner.west, 1), "y": (corner.north, -1)}.get(name, (0, 1))
-                    _to_metres(values, origin * STEPS_PER_METRE, sign, columns[name][place])
+                    _take_metres(values, picks, float(origin * STEPS_PER_METRE), float(sign), into)
+                elif len(picks) == len(values):
+                    into[:] = values
+                elif values.ndim == values.itemsize == into.itemsize == 1:
+                    _take_bytes(values.view(np.uint8), picks, into.view(np.uint8))
                 else:
-                    columns[name][place] = values
+                    into[:] = values.take(picks, axis=0)
             start = place.stop
         return Cloud({name: columns[name] if total else self._empty(name) for name in fields}, self.frame)
 
@@ -210,6 +238,11 @@ def _bins_with(entry: Entry, flags: np.ndarray | None) -> np.ndarray:
 def _known_flags(scratch: Path, block: int) -> dict[str, np.ndarray]:
     """Shared by a process's tasks: each of a dense block's 256 chunks would otherwise read 2,304 others."""
     return {}
+
+
+@lru_cache(maxsize=4)
+def _shared_by_chunks(scratch: Path, block: int, name: str) -> tuple[threading.Lock, list[Any]]:
+    return threading.Lock(), []
 
 
 @lean_kernel
@@ -236,6 +269,15 @@ def _pick(
 
 
 @lean_kernel
-def _to_metres(steps: np.ndarray, origin: float, sign: int, metres: np.ndarray) -> None:
-    for point in range(len(steps)):
-        metres[point] = (float(origin) + float(sign) * steps[point]) / STEPS_PER_METRE
+def _take_metres(
+    steps: np.ndarray, picks: np.ndarray, origin: float, sign: float, metres: np.ndarray
+) -> None:
+    for point in range(len(picks)):
+        metres[point] = (origin + sign * steps[unsigned(picks[point])]) / STEPS_PER_METRE
+
+
+@lean_kernel
+def _take_bytes(values: np.ndarray, picks: np.ndarray, into: np.ndarray) -> None:
+    """NumPy's `take` would first widen the picks to eight bytes each."""
+    for point in range(len(picks)):
+        into[point] = values[unsigned(picks[point])]

@@ -19,7 +19,7 @@ from silvarum.engine.store import Arrays
 from silvarum.engine.view import View
 from silvarum.geo import relief
 from silvarum.geo.cells import cell_numbers
-from silvarum.geo.grid import Grid, within
+from silvarum.geo.grid import Bounds, Grid, padded, within
 from silvarum.pipeline.survey.structures import TRUE_HEIGHT
 from silvarum.points.cloud import Cloud
 from silvarum.trees.tops import LocalMaxima, tree_ids
@@ -72,14 +72,24 @@ class Canopy(Product):
         return cells_result(self.model(cloud, grid), grid) if len(cloud) else {}
 
 
-@dataclass(frozen=True)
-class GridMetrics(Product):
-    metrics: MetricSet
+class CellProduct(Product):
+    """A product of the points in each cell whose centre is in the chunk."""
+
     cell: float
 
     @property
     def buffer(self) -> float:
         return self.cell / 2 + 0.001
+
+    def area_in(self, view: View) -> Bounds:
+        grid = Grid.centred_in(view.bounds, self.cell)
+        return padded(grid.bounds, 0.001) if all(grid.shape) else view.bounds
+
+
+@dataclass(frozen=True)
+class GridMetrics(CellProduct):
+    metrics: MetricSet
+    cell: float
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -95,13 +105,9 @@ class GridMetrics(Product):
 
 
 @dataclass(frozen=True)
-class Density(Product):
+class Density(CellProduct):
     cell: float
     fields: ClassVar = ("return_number",)
-
-    @property
-    def buffer(self) -> float:
-        return self.cell / 2 + 0.001
 
     def __call__(self, cloud: Cloud, view: View) -> Arrays:
         grid = Grid.centred_in(view.bounds, self.cell)

@@ -20,7 +20,7 @@ from silvarum.engine.view import View
 from silvarum.errors import InputError
 from silvarum.geo.cells import cell_numbers
 from silvarum.geo.crs import Frame
-from silvarum.geo.grid import Grid, padded, within
+from silvarum.geo.grid import Bounds, Grid, bounds_of, padded, within
 from silvarum.points.cloud import Cloud
 
 _COVERAGE_PIXELS = (4.0, 5.0, 6.5, 8.0, 10.0)  # metres
@@ -53,6 +53,11 @@ class PlotMetrics(Product):
     @property
     def buffer(self) -> float:
         return float(np.max(self.boxes[:, 2:] - self.boxes[:, :2])) / 2 + 0.01
+
+    def area_in(self, view: View) -> Bounds:
+        x, y = self.places
+        inside = within(view.bounds, x, y)
+        return padded(bounds_of(x[inside], y[inside]), self.buffer) if inside.any() else view.bounds
 
     @property
     def fields(self) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from silvarum.engine.assemble import tallied
+from silvarum.engine.job import Workload
 from silvarum.engine.lattice import Chunk
 from silvarum.engine.store import Arrays
 from silvarum.engine.view import Entry, View
@@ -34,6 +35,7 @@ class FlightChoice:
     first: int = 1980
     last: int = 9998
     name: ClassVar = "flights"
+    workload: ClassVar = Workload((_BRIDGED + 1) * _CELL, 60, 0.03)
 
     @classmethod
     def of(cls, flight: str | int) -> FlightChoice | None:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from silvarum.engine.job import Stage
+from silvarum.engine.job import Stage, Workload, workload_of
 from silvarum.engine.lattice import BIN, Chunk, bins_of
 from silvarum.engine.store import Arrays
 from silvarum.engine.view import Entry, View
@@ -36,6 +36,10 @@ class WithGroundGaps:
     @property
     def name(self) -> str:
         return self.stage.name
+
+    @property
+    def workload(self) -> Workload | None:
+        return workload_of(self.stage)
 
     def __call__(self, view: View) -> Arrays:
         view.depend_within(_REACH)

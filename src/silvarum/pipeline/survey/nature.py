@@ -9,7 +9,7 @@ import numpy as np
 
 from silvarum.canopy.proportions import TALLEST_CANOPY
 from silvarum.engine.assemble import tallied
-from silvarum.engine.job import Stage
+from silvarum.engine.job import Stage, Workload, workload_of
 from silvarum.engine.store import Arrays
 from silvarum.engine.view import View
 from silvarum.errors import InputError
@@ -30,6 +30,10 @@ class WithinNature:
     @property
     def name(self) -> str:
         return self.stage.name
+
+    @property
+    def workload(self) -> Workload | None:
+        return workload_of(self.stage)
 
     def __call__(self, view: View) -> Arrays:
         entry = self.stage(view)

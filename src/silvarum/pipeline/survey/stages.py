@@ -10,7 +10,8 @@ import numpy as np
 
 from silvarum.canopy.pulses import PulseThinning
 from silvarum.engine.assemble import tallied
-from silvarum.engine.lattice import bins_of
+from silvarum.engine.job import Workload
+from silvarum.engine.lattice import BIN, bins_of
 from silvarum.engine.store import Arrays
 from silvarum.engine.view import Entry, View
 from silvarum.geo.grid import STEPS_PER_METRE, Grid, bounds_of, padded
@@ -38,6 +39,10 @@ class Denoise:
     noise: NoiseFilter | None
     ground: GroundFilter | None
     name: ClassVar = "noise"
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(self.noise.buffer + CELL, 55, 0.025) if self.noise else Workload(CELL, 55, 0.005)
 
     def __call__(self, view: View) -> Arrays:
         own, entry = view.own, {}
@@ -82,7 +87,9 @@ class Classify:
         entry, classes, kept = {}, own["classification"], own["kept"]
         if self.ground and (judged := own["raw"] & kept & (classes != WATER)).any():
             around = padded(bins_of(view.chunk.block).bounds, self.ground.buffer)
-            surface = self.ground.fit(view.points(around, _XYZ, where="candidate"))
+            view.depend_on(around)
+            fit = self.ground.fit
+            surface = view.once_a_block("ground", lambda: fit(view.points(around, _XYZ, where="candidate")))
             found = np.zeros(len(kept), bool)
             found[kept] = surface.is_ground(view.buffered(SQUARE, _XYZ))[: np.count_nonzero(kept)]
             others = np.where(classes > GROUND, classes, UNCLASSIFIED)
@@ -106,6 +113,7 @@ class Heights:
     raster: RasterTerrain | None
     overview: bool = False  # for the search for structures
     name: ClassVar = "heights"
+    workload: ClassVar = Workload(BIN, 40, 0.05)
 
     def __call__(self, view: View) -> Arrays:
         terrain = _FromRaster(view, self.raster) if self.raster else _FromGround(view)
@@ -124,6 +132,10 @@ class Heights:
 class Thin:
     thinning: PulseThinning
     name: ClassVar = "thinned"
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(self.thinning.buffer, 70, 0.1)
 
     def __call__(self, view: View) -> Arrays:
         kept = view.own["kept"].copy()
