@@ -1,8 +1,11 @@
 """A few records from across a survey, for the choices that are made once for all of it."""
 
 import math
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import laspy
 import numpy as np
@@ -20,6 +23,7 @@ _FEWEST_RUNS, _MOST_RUNS, _SHARE = 4, 48, 0.01
 _FEWEST_FILES = 16
 _PLACE_POINTS, _MOST_PLACE_POINTS, _MOST_PLACE_RUNS = 150_000, 1_500_000, 600
 _NARROWEST_PLACE, _WIDEST_PLACE = 60.0, 500.0  # metres
+_MOST_THREADS = 4
 _ANGLE_STEP = 0.006  # degrees, in point formats 6 to 10
 
 
@@ -69,15 +73,23 @@ def sample_place(files: Sequence[LasFile], frame: Frame, x: float, y: float) -> 
             with suppress(BadFile):
                 runs += [(file, run) for run in file.ranges(_RECORDS, area)]
     parts = [_cloud(files[0], laspy.ScaleAwarePointRecord.zeros(0, header=laspy.LasHeader()), frame)]
-    for file, run in (runs[place] for place in _spread(len(runs), _MOST_PLACE_RUNS) if runs):
-        with suppress(BadFile):
-            part = _cloud(file, file.read(run), frame)
-            parts.append(part.take(within(square, part.x, part.y)))
+    chosen = [runs[place] for place in _spread(len(runs), _MOST_PLACE_RUNS) if runs]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        parts += [part for part in pool.map(partial(_part_in, square, frame), chosen) if part is not None]
     cloud = Cloud.join(parts)
     if len(cloud) > _MOST_PLACE_POINTS:
         away = np.maximum(np.abs(cloud.x - x), np.abs(cloud.y - y))
         cloud = cloud.take(away <= np.quantile(away, _MOST_PLACE_POINTS / len(cloud)))
     return cloud
+
+
+def _part_in(square: Bounds, frame: Frame, run: tuple[LasFile, Range]) -> Cloud | None:
+    file, part = run
+    with suppress(BadFile):
+        points = file.read(part, parallel=False)
+        inside = within(square, np.asarray(points.x) * frame.xy_unit, np.asarray(points.y) * frame.xy_unit)
+        return _cloud(file, points[inside], frame) if inside.any() else None
+    return None
 
 
 def _meets(file: LasFile, bounds: Bounds) -> bool:
