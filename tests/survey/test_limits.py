@@ -15,9 +15,9 @@ from silvarum.geo import geopackage
 
 @pytest.fixture
 def fill_disk(monkeypatch):
-    """Make writes, in folders whose names start with `prefix`, fail after `room` bytes."""
+    """Make writes, anywhere under a folder of that `name`, fail after `room` bytes."""
 
-    def fill(prefix, room, usual=Path.open):
+    def fill(name, room, usual=Path.open):
         class Full(io.FileIO):
             def write(self, data):
                 if self.tell() + len(data) > room:
@@ -25,7 +25,7 @@ def fill_disk(monkeypatch):
                 return super().write(data)
 
         def opened(path, mode="r", *arguments, **options):
-            if "w" in mode and path.parent.name.startswith(prefix):
+            if "w" in mode and name in path.parent.parts:
                 return Full(path, mode)
             return usual(path, mode, *arguments, **options)
 
@@ -48,7 +48,7 @@ def test_fine_cells_are_made_in_chunks_that_fit_the_memory(landscape, assert_sam
 
 def test_a_full_disk_is_explained_while_a_copy_is_compressed(landscape, save, tmp_path, cli, fill_disk):
     tiles = save(landscape(30), tmp_path / "tiles")
-    fill_disk(".silvarum-partial", room=3000)
+    fill_disk("partial", room=3000)
     stopped = cli("ground", tiles, "-o", tmp_path / "out")
     assert stopped.status == 2 and "is the disk full?" in stopped.err
     assert not list((tmp_path / "out").glob("*.laz"))
