@@ -100,9 +100,7 @@ class Front:
         if node.phase == DECODE:
             return [*map(Task, self._decodes(node.place))]
         calls = self._assemblies(node.place) if node.phase == ASSEMBLE else self._chunk_calls(node)
-        return [
-            Task(*each) for each in zip(calls, self.state.held[node.place].bytes or repeat(0), strict=False)
-        ]
+        return list(map(Task, calls, self.state.held[node.place].bytes or repeat(0)))
 
     def _chunk_calls(self, node: Node) -> Sequence[Callable[[], Done]]:
         around = {node.place + offset for offset in AROUND} & self.state.held.keys()
