@@ -88,7 +88,7 @@ def screenshot(width, height, script=""):
 
 @picture
 def report():
-    return screenshot(1200, 1260).resize((900, 945), Image.Resampling.LANCZOS)
+    return screenshot(1200, 1300).resize((900, 975), Image.Resampling.LANCZOS)
 
 
 @picture
@@ -288,7 +288,7 @@ def save(drawn, path: Path) -> None:
         drawn.savefig(path, dpi=80, bbox_inches="tight")
         with Image.open(path) as image:
             drawn = image.convert("RGB")
-    drawn.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(path, optimize=True)
+    drawn.quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
 
 
 def main() -> None:
