@@ -1,6 +1,6 @@
 """Species accuracy, DBH accuracy and the speed of `trees describe`.
 
-Run `python benchmarks/species.py accuracy`, `paper`, `unlike`, `dbh` or `speed [TREES]`.
+Run `python benchmarks/species.py accuracy [SEEDS]`, `paper`, `robust`, `unlike`, `dbh` or `speed [TREES]`.
 """
 
 import logging
@@ -39,6 +39,35 @@ def accuracy(method: str = "default") -> None:
                 "  ",
                 *(f"{key} {value:.3f}" if key != "variables" else value for key, value in scores.items()),
             )
+
+
+def thinned(cloud: Cloud, share: float) -> Cloud:
+    return cloud.take(np.random.default_rng(0).random(len(cloud)) < share)
+
+
+def with_boughs(cloud: Cloud) -> Cloud:
+    """Each tree gains a side of another tree's top. It reaches in from the rim, and ends 1.5 m higher."""
+    trees, random = TreePoints.of(cloud, cloud["Tree"]), np.random.default_rng(0)
+    crowns = [trees.cloud.take(slice(a, b + 1)) for a, b in zip(trees.starts, trees.apex, strict=True)]
+    boughs = []
+    for own, other in zip(crowns, random.permutation(len(crowns)), strict=True):
+        top = crowns[other].take(crowns[other].z > crowns[other].z[-1] - 4)
+        places, middle = top.x + 1j * top.y, own.x.mean() + 1j * own.y.mean()
+        radius = np.abs(own.x + 1j * own.y - middle).max()
+        moved = (places - places[-1] + radius) * np.exp(2j * np.pi * random.random())
+        z = top.z - top.z[-1] + own.z[-1] + 1.5
+        ids = np.full(len(top), own["Tree"][0])
+        bough = top.having(x=(middle + moved).real, y=(middle + moved).imag, z=z, Tree=ids)
+        boughs.append(bough.take(np.abs(moved) < radius))
+    return Cloud.join([cloud, *boughs])
+
+
+def lopsided(cloud: Cloud) -> Cloud:
+    """Each tree loses what lies over 0.7 m to one side of its middle."""
+    trees = TreePoints.of(cloud, cloud["Tree"])
+    east, north = (each - trees.spread(trees.mean(each)) for each in (trees.cloud.x, trees.cloud.y))
+    side = trees.spread(np.random.default_rng(0).uniform(0, 2 * np.pi, len(trees)))
+    return trees.cloud.take(east * np.cos(side) + north * np.sin(side) < 0.7)
 
 
 def unlike() -> None:

@@ -15,6 +15,7 @@ from silvarum.learn.learners.kernel_ridge import squared_distances
 
 _LEAST_COUNT = 10  # a rarer class is weighted as if it had this many rows
 _FLOOR = 0.01  # no learner can veto a class
+_USUAL_CURVATURE = 0.1  # p x (1 - p), averaged over rows and classes
 _CENTRES, _LIGHT_CENTRES = 300, 100
 _ROWS_AT_ONCE = 1024  # so that their likeness to the centres stays in the cache
 
@@ -31,23 +32,29 @@ class Softmax:
     def logistic(
         cls, features: np.ndarray, target: np.ndarray, weights: np.ndarray, penalty: float
     ) -> Softmax:
-        """Multinomial logistic regression with a ridge penalty."""
-        truth = np.eye(target.max() + 1)[target] * weights[:, None]
-        total = weights.sum()
+        """Multinomial logistic regression with a ridge penalty.
+
+        The search runs on whitened features, in which it takes a quarter of the steps.
+        """
+        shares, ridge = weights / weights.sum(), penalty / weights.sum()
+        middle = shares @ features
+        design = np.column_stack([np.ones(len(features)), features - middle])
+        ridges = np.r_[0, np.full(len(middle), ridge)]
+        rooted = design * np.sqrt(_USUAL_CURVATURE * shares)[:, None]
+        whitening = _inverse_root(rooted.T @ rooted + np.diag(ridges))
+        truth = np.eye(target.max() + 1)[:, target] * shares  # classes x rows, as all that follows
+        design = design.astype(np.float32)
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            terms = flat.reshape(-1, truth.shape[1])
-            logs = _log_shares(features @ terms[1:] + terms[0])
-            misses = np.exp(logs) * weights[:, None] - truth
-            slope = np.vstack([misses.sum(axis=0), features.T @ misses + penalty * terms[1:]])
-            return (
-                penalty / 2 * np.sum(terms[1:] ** 2) - np.sum(truth * logs)
-            ) / total, slope.ravel() / total
+            terms = flat.reshape(len(truth), -1) @ whitening.T
+            logs = _log_shares(design @ terms.T.astype(np.float32)).T
+            slope = (np.exp(logs) * shares - truth).astype(np.float32) @ design + ridges * terms
+            return np.sum(ridges * terms**2) / 2 - np.vdot(truth, logs), (slope @ whitening).ravel()
 
-        start = np.zeros((features.shape[1] + 1) * truth.shape[1])
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"gtol": 5e-4, "maxiter": 200})
-        terms = found.x.reshape(-1, truth.shape[1])
-        return cls(terms[1:], terms[0])
+        start = np.zeros(len(truth) * len(ridges))
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"gtol": 3e-3, "maxiter": 200})
+        terms = whitening @ found.x.reshape(len(truth), -1).T
+        return cls(terms[1:], terms[0] - middle @ terms[1:])
 
     @classmethod
     def discriminant(cls, features: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Softmax:
@@ -203,10 +210,10 @@ def _similarity(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.exp(exponents, out=exponents)
 
 
-def _inverse_root(similarity: np.ndarray) -> np.ndarray:
-    """The inverse of the Cholesky factor. The added diagonal allows for centres that are the same."""
-    identity = np.eye(len(similarity))
-    return solve_triangular(cholesky(similarity + 1e-6 * identity), identity)
+def _inverse_root(products: np.ndarray) -> np.ndarray:
+    """The inverse of the Cholesky factor. The added diagonal allows for rows that are the same."""
+    identity = np.eye(len(products))
+    return solve_triangular(cholesky(products + 1e-6 * identity), identity)
 
 
 def _log_shares(scores: np.ndarray) -> np.ndarray:
