@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -41,8 +42,8 @@ class PowerLaw:
         return _log_sizes(trees, self.sizes) @ powers + self.line.intercept + own
 
     def applies(self, trees: pd.DataFrame) -> np.ndarray:
-        measured = trees[list(self.sizes)].notna().all(axis=1)
-        return (measured & trees["species"].isin(self.species) if self.species else measured).to_numpy()
+        measured = ~np.isnan(_log_sizes(trees, self.sizes)).any(axis=1)
+        return measured & (_places(trees, self.species) >= 0) if self.species else measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,12 +130,12 @@ class DbhModel(StoredModel):
         values[trees[HEIGHT] <= BREAST_HEIGHT_M] = 0
         waiting = (trees[HEIGHT] > BREAST_HEIGHT_M).to_numpy(copy=True)
         for equation in self.equations:
-            if (rows := waiting & equation.law.applies(trees)).any():
+            if waiting.any() and (rows := waiting & equation.law.applies(trees)).any():
                 values[rows] = equation.predict(trees[rows], level)
                 waiting &= ~rows
         names = ["dbh_cm", "dbh_lower_cm", "dbh_upper_cm", "basal_area_m2"]
-        predicted = pd.DataFrame(values[:, :4], trees.index, names).add_prefix("predicted_")
-        return predicted.assign(extrapolated=values[:, 4] == 1)
+        columns = {f"predicted_{name}": values[:, place] for place, name in enumerate(names)}
+        return pd.DataFrame(columns | {"extrapolated": values[:, 4] == 1}, trees.index)
 
     @classmethod
     def tags(cls) -> Tags:
@@ -178,11 +179,24 @@ def validate(trees: pd.DataFrame, dbh_cm: np.ndarray, groups: np.ndarray, level:
 
 
 def _tidy(trees: pd.DataFrame) -> pd.DataFrame:
-    sizes = trees.reindex(columns=[HEIGHT, CROWN]).astype(float)
-    codes, names = pd.factorize(trees["species"] if "species" in trees else np.full(len(trees), None))
-    keys = [*map(name_key, tidy_species(np.array([str(name) for name in names], object))), ""]
-    crown = sizes[CROWN].where(sizes[CROWN] > 0).clip(_LEAST_CROWN_M)
-    return sizes.assign(**{CROWN: crown}, species=np.array(keys, object)[codes])
+    """Just the two sizes, and the species as they are compared; empty where a tree has none."""
+    blank = np.full(len(trees), np.nan)
+    height, crown = (
+        trees[name].astype(float).to_numpy() if name in trees else blank for name in (HEIGHT, CROWN)
+    )
+    codes, names = pd.factorize(trees.get("species", blank))
+    keys, places = np.unique([*(_species_key(str(name)) for name in names), ""], return_inverse=True)
+    columns = {
+        HEIGHT: height,
+        CROWN: np.where(crown > 0, np.maximum(crown, _LEAST_CROWN_M), np.nan),
+        "species": pd.Categorical.from_codes(places[codes], pd.Index(keys, object)),
+    }
+    return pd.DataFrame(columns, trees.index)
+
+
+@lru_cache(maxsize=1024)
+def _species_key(name: str) -> str:
+    return name_key(tidy_species(np.array([name], object))[0])
 
 
 def _log_sizes(trees: pd.DataFrame, sizes: Sequence[str]) -> np.ndarray:
@@ -192,7 +206,8 @@ def _log_sizes(trees: pd.DataFrame, sizes: Sequence[str]) -> np.ndarray:
 def _places(trees: pd.DataFrame, species: Sequence[str]) -> np.ndarray:
     """Each tree's position among the species, or -1."""
     codes, names = pd.factorize(trees["species"])
-    return pd.Index(species).get_indexer(names)[codes]
+    places = {name: place for place, name in enumerate(species)}
+    return np.array([places.get(name, -1) for name in names], int)[codes]
 
 
 def _line(design: np.ndarray, logs: np.ndarray, size_count: int) -> Linear:

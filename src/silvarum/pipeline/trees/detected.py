@@ -16,10 +16,12 @@ from silvarum.engine.run import Stored
 from silvarum.engine.store import Arrays
 from silvarum.engine.view import View
 from silvarum.geo.grid import Bounds, padded, within
-from silvarum.pipeline.trees.products import CrownProduct, Segment
+from silvarum.pipeline.trees.products import CrownProduct
 from silvarum.points.cloud import Cloud
-from silvarum.trees.variables.colour import RGB
-from silvarum.trees.variables.describe import FIELDS, tree_variables
+from silvarum.trees.crowns import Segments
+from silvarum.trees.species.model import MARKER_VARIABLES
+from silvarum.trees.variables.colour import COLOUR, RGB
+from silvarum.trees.variables.describe import needed_fields, tree_variables
 from silvarum.trees.variables.grouped import TreePoints
 from silvarum.trees.variables.neighbours import REACH_M, compared_variables, relative_variables
 
@@ -38,14 +40,19 @@ class DescribedCrownProduct(CrownProduct):
 
     @property
     def fields(self) -> tuple[str, ...]:  # type: ignore[override]
-        return *CrownProduct.fields, *FIELDS, *(RGB if self.has_colour else ())
+        return *CrownProduct.fields, *self._described_fields
 
-    def __call__(self, cloud: Cloud, view: View) -> Arrays:
-        if not (trees := super().__call__(cloud, view)):
-            return {}
-        own = Cloud({name: cloud[name] for name in ("x", "y", *self.fields) if name != Segment.name})
-        grouped = TreePoints.of(own, np.abs(cloud[Segment.name]), only=trees["tree_id"])
-        columns = tree_variables(grouped, [name for name in self.variables if name not in trees])
+    @property
+    def _described_fields(self) -> tuple[str, ...]:
+        return *needed_fields(self.variables), *(RGB if self.has_colour else ())
+
+    def _table(self, cloud: Cloud, view: View, ids: np.ndarray, segments: Segments) -> Arrays:
+        trees = super()._table(cloud, view, ids, segments)
+        own = Cloud({name: cloud[name] for name in ("x", "y", *self._described_fields)})
+        # One empty column is enough to show that there is no colour.
+        skipped = {*trees, *(() if self.has_colour else set(COLOUR) - {MARKER_VARIABLES["colour"]})}
+        wanted = [name for name in self.variables if name not in skipped]
+        columns = tree_variables(TreePoints.by_rows(own, ids, segments.tree), wanted)
         return {name: values.astype(np.float32) for name, values in columns.items()} | trees
 
 

@@ -18,6 +18,7 @@ from silvarum.errors import InputError, choose, require_choice
 from silvarum.geo.grid import within
 from silvarum.points.cloud import Cloud
 from silvarum.trees.crowns import Crowns, Segmenter, Segments
+from silvarum.trees.id_rows import id_rows
 from silvarum.trees.segmentation.classic import CROWN_RULES, CanopySegmenter, CrownRule
 from silvarum.trees.tops import LocalMaxima, tree_ids
 
@@ -110,11 +111,14 @@ class CrownProduct(Product):
             return {}
         ids = np.abs(cloud[Segment.name])
         apex = apex[np.argsort(ids[apex])]
-        row = np.searchsorted(ids[apex], ids).clip(max=len(apex) - 1)
-        crowns = Crowns.of(cloud, Segments(apex, np.where(ids[apex][row] == ids, row, -1)))
+        return self._table(cloud, view, ids[apex], Segments(apex, id_rows(ids, ids[apex])))
+
+    def _table(self, cloud: Cloud, view: View, ids: np.ndarray, segments: Segments) -> Arrays:
+        crowns = Crowns.of(cloud, segments)
+        apex = segments.apex
         area = crowns.area_m2
         return {
-            "tree_id": ids[apex],
+            "tree_id": ids,
             "x": cloud.x[apex],
             "y": cloud.y[apex],
             "height_m": cloud["height"][apex],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -12,19 +12,22 @@ import pandas as pd
 
 from silvarum.engine.decode import RECORD_BITS
 from silvarum.engine.job import Product
+from silvarum.engine.lattice import Chunk
 from silvarum.engine.store import Arrays
-from silvarum.engine.view import View
+from silvarum.engine.view import Entry, View
 from silvarum.errors import InputError, listing
 from silvarum.geo.rasters import Raster, RasterFile, open_raster
 from silvarum.geo.resample import sample
+from silvarum.kernels import kernel
 from silvarum.paths import expanded
 from silvarum.pipeline.survey.run import survey_run
 from silvarum.pipeline.trees.clouds import TreeCloud, TreeClouds
 from silvarum.points.cloud import Cloud
 from silvarum.trees import borfit
+from silvarum.trees.id_rows import id_rows
 from silvarum.trees.labelled import IdField
 from silvarum.trees.variables.colour import RGB
-from silvarum.trees.variables.describe import FIELDS, VARIABLES, describe_trees, tree_variables
+from silvarum.trees.variables.describe import VARIABLES, describe_trees, needed_fields, tree_variables
 from silvarum.trees.variables.grouped import TreePoints
 from silvarum.trees.variables.neighbours import with_neighbours
 
@@ -38,6 +41,7 @@ Rasters = tuple[Raster | RasterFile, ...]
 CLOUD, FILE, ID = "cloud", "file", "tree_id"
 CODE, CODE_SHARE = "species_code", "species_code_share"
 REACH_M = 25.0  # from a tree's top to its furthest point
+_MEMBER = "of_own_tree"
 
 
 def open_rasters(sources: RasterSources | None) -> Rasters:
@@ -116,7 +120,11 @@ def for_users(trees: pd.DataFrame, clouds: TreeClouds, columns: Sequence[str]) -
 
 @dataclass(frozen=True)
 class _Described(Product):
-    """The engine's product: the variables of the trees whose highest point is in the chunk."""
+    """The engine's product: the variables of the trees whose highest point is in the chunk.
+
+    It asks for no buffer, which on a drone cloud would hold 17 times the chunk's points. Of the points
+    around, it fetches only those of the chunk's own trees.
+    """
 
     field: IdField
     afloat: bool
@@ -124,17 +132,45 @@ class _Described(Product):
     photos: Rasters
     colour: tuple[str, ...]
     labels: tuple[str, ...]  # the fields of species codes, and of their probability
-    buffer: ClassVar = REACH_M
-    bytes_per_point: ClassVar = 250
+    buffer: ClassVar = 0.0
+    bytes_per_point: ClassVar = 600  # allows for the parts of its crowns that lie outside
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return *FIELDS, "record", self.field.name, *self.colour, *self.labels
+        return *needed_fields(self.variables), "z", "record", self.field.name, *self.colour, *self.labels
+
+    @property
+    def seconds_per_million(self) -> float:
+        return 3.0 if "vol_concave" in self.variables else 0.4
 
     def __call__(self, cloud: Cloud, view: View) -> Arrays:
-        parts = _topped_here(cloud, self.field.ids(cloud[self.field.name]), int(view.own["kept"].sum()))
-        tables = [self._columns(TreePoints.of(cloud, ids)) for ids in parts if ids.any()]
+        ids = np.unique(self.field.ids(pd.unique(cloud[self.field.name])))
+        if not len(ids := ids[ids > 0]):
+            return {}
+        members = self._points_of(ids, view)
+        rows = self._rows(members[self.field.name], ids)
+        own = np.count_nonzero(view.own[_MEMBER])
+        tables = []
+        while (rows[:own] >= 0).any():
+            part = _take_crowns(rows, len(ids), own, members.x, members.y, members["height"])
+            if len(trees := TreePoints.by_rows(members, ids, part)):
+                tables.append(self._columns(trees))
         return {name: np.concatenate([each[name] for each in tables]) for name in tables[0]} if tables else {}
+
+    def _rows(self, values: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        return id_rows(values if values.dtype.kind in "iu" else self.field.ids(values), ids)
+
+    def _points_of(self, ids: np.ndarray, view: View) -> Cloud:
+        """Within `REACH_M` of the chunk, whose own come first."""
+        flags: dict[Chunk, Arrays] = {}
+
+        def members(chunk: Chunk, entry: Entry) -> Arrays:
+            if chunk not in flags:
+                flags[chunk] = {_MEMBER: entry["kept"] & (self._rows(entry[self.field.name], ids) >= 0)}
+            return flags[chunk]
+
+        view.derive(members)
+        return view.buffered(REACH_M, ("x", "y", *self.fields), where=_MEMBER)
 
     def _columns(self, trees: TreePoints) -> Arrays:
         fields = dict(trees.cloud.fields) | (_photo_colour(self.photos, trees.cloud) if self.photos else {})
@@ -150,24 +186,27 @@ class _Described(Product):
         return columns | {"record": fields["record"][trees.apex]}
 
 
-def _topped_here(cloud: Cloud, ids: np.ndarray, own: int) -> Iterator[np.ndarray]:
-    """The ids, with 0 but for the trees whose highest point is among the first `own`.
+@kernel
+def _take_crowns(
+    rows: np.ndarray, trees: int, own: int, x: np.ndarray, y: np.ndarray, height: np.ndarray
+) -> np.ndarray:
+    """The `rows`, with -1 but for the trees whose highest point is among the first `own`.
 
-    Points out of reach of their tree's top are left for another round, as a tree of their own.
+    Each tree's points within reach of its top become -1 in `rows`. The rest wait for another round, as a
+    tree of their own.
     """
-    left = np.flatnonzero(ids)
-    while (left < own).any():
-        tree, distinct = pd.factorize(ids[left])
-        height, highest = cloud["height"][left], np.full(len(distinct), -np.inf)
-        np.maximum.at(highest, tree, height)
-        tops = np.flatnonzero(height == highest[tree])
-        tops = tops[np.lexsort([cloud.y[left[tops]], cloud.x[left[tops]], tree[tops]])]
-        top = left[tops[np.diff(tree[tops], prepend=-1) > 0]][tree]
-        near = (cloud.x[left] - cloud.x[top]) ** 2 + (cloud.y[left] - cloud.y[top]) ** 2 < REACH_M**2
-        members, chosen = left[near & (top < own)], np.zeros_like(ids)
-        chosen[members] = ids[members]
-        yield chosen
-        left = left[~near]
+    tops = np.full(trees, -1)
+    for point, row in enumerate(rows):
+        if row >= 0:
+            top = tops[row]
+            if top < 0 or (-height[point], x[point], y[point]) < (-height[top], x[top], y[top]):
+                tops[row] = point
+    taken = np.full(len(rows), -1)
+    for point, row in enumerate(rows):
+        if row >= 0 and (x[point] - x[tops[row]]) ** 2 + (y[point] - y[tops[row]]) ** 2 < REACH_M**2:
+            taken[point] = row if tops[row] < own else -1
+            rows[point] = -1
+    return taken
 
 
 def _photo_colour(photos: Rasters, cloud: Cloud) -> dict[str, np.ndarray]:

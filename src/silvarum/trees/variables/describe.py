@@ -22,7 +22,7 @@ from silvarum.trees.variables.statistics import Columns
 from silvarum.trees.variables.structure import BORFIT, structural_variables
 from silvarum.trees.variables.texture import TEXTURE, texture_variables
 
-FIELDS = ("z", "height", "intensity", "return_number", "number_of_returns")  # besides x, y and any colour
+_FIELDS = ("height", "intensity", "return_number", "number_of_returns")
 _GROUPS = (
     (OUTLINE, outline_variables),
     (BORFIT, structural_variables),
@@ -49,6 +49,11 @@ def describe_trees(cloud: Cloud, ids: np.ndarray, wanted: Collection[str] = VARI
     return pd.DataFrame(tree_variables(trees, wanted), pd.Index(trees.ids, name="tree_id"))
 
 
+def needed_fields(wanted: Collection[str]) -> tuple[str, ...]:
+    """The points' fields that the `wanted` variables are made from, besides x, y and any colour."""
+    return _FIELDS if set(wanted).isdisjoint(BORFIT) else ("z", *_FIELDS)
+
+
 def tree_variables(trees: TreePoints, wanted: Collection[str] = VARIABLES) -> Columns:
     """The columns of `describe_trees`, for points that are already grouped."""
     needed = {*wanted, *compared_variables(wanted)}
@@ -68,7 +73,7 @@ def _batches(trees: TreePoints) -> Iterator[TreePoints]:
 
 def _describe(trees: TreePoints, needed: Collection[str]) -> Columns:
     cloud = trees.cloud
-    absent = {name: np.zeros(len(cloud)) for name in FIELDS if name not in cloud}
+    absent = {name: np.zeros(len(cloud)) for name in _FIELDS if name not in cloud}
     if "height" in absent:
         absent["height"] = cloud.z - trees.spread(trees.lowest(cloud.z))
     trees = TreePoints(trees.ids, trees.counts, cloud.having(**absent))

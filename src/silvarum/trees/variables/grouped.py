@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from silvarum.kernels import kernel, lean_kernel, unsigned
 from silvarum.points.cloud import Cloud
+from silvarum.trees.id_rows import id_rows
 
 _KEYS = 5
 _FEW = 16  # points that insertion sorts as quickly as anything
@@ -27,23 +28,21 @@ class TreePoints:
     cloud: Cloud
 
     @classmethod
-    def of(cls, cloud: Cloud, ids: np.ndarray, only: np.ndarray | None = None) -> TreePoints:
-        """From each point's tree id, which is above 0 for a tree; of all trees, or `only` some ids.
+    def of(cls, cloud: Cloud, ids: np.ndarray) -> TreePoints:
+        """From each point's tree id, which is above 0 for a tree. `height` ranks the points, or else z."""
+        distinct = np.sort(pd.unique(ids))
+        distinct = distinct[distinct > 0]
+        return cls.by_rows(cloud, distinct, id_rows(ids, distinct))
 
-        `height` ranks the points, or else z.
-        """
-        codes, distinct = pd.factorize(ids)
-        kept = np.flatnonzero(distinct > 0 if only is None else np.isin(distinct, only))
-        kept = kept[np.argsort(distinct[kept])]
-        ranks = np.full(len(distinct) + 1, -1)
-        ranks[kept] = np.arange(len(kept))
-        height = cloud.fields.get("height", cloud.z)
-        x, y, height = (np.require(each, float, ["C", "W"]) for each in (cloud.x, cloud.y, height))
-        intensity = np.require(
-            cloud.fields.get("intensity", np.zeros(len(x), np.uint16)), np.uint16, ["C", "W"]
-        )
-        order, counts = _ranked(ranks[codes], len(kept), x, y, height, intensity)
-        return cls(distinct[kept], counts, cloud.take(order))
+    @classmethod
+    def by_rows(cls, cloud: Cloud, ids: np.ndarray, rows: np.ndarray) -> TreePoints:
+        """From rising `ids`, and each point's position among them or -1. An id with no point is left out."""
+        height = cloud["height" if "height" in cloud else "z"]
+        x, y, height = (np.require(each, float, "CW") for each in (cloud.x, cloud.y, height))
+        intensity = cloud["intensity"] if "intensity" in cloud else np.zeros(len(x), np.uint16)
+        order, counts = _ranked(rows, len(ids), x, y, height, np.require(intensity, np.uint16, "CW"))
+        fields = {name: values.take(order, axis=0) for name, values in cloud.fields.items()}
+        return cls(ids[counts > 0], counts[counts > 0], replace(cloud, fields=fields))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -99,6 +98,8 @@ def _ranked(
             ends[tree[point]] += 1
     keys, scratch = np.empty((most, _KEYS)), np.empty((4, most + 1), np.int64)
     for own in range(trees):
+        if not counts[own]:
+            continue
         points = order[ends[own] - counts[own] : ends[own]]
         _sort_keys(points, x, y, height, floor, keys)
         for place, point in enumerate(points):

@@ -24,10 +24,14 @@ from silvarum.trees.variables.statistics import (
     summarise,
 )
 
-_MIDDLE = 0.6  # of the points' root mean square distance from their centre
+_MIDDLES = (0.6, 0.4, 0.2)  # of the points' root mean square distance from their centre
 _GAP_M, _GAP_SPACINGS = 0.4, 12  # a gap is at least this long, in metres and in point spacings
-_STEP_M, _STEP_SPACINGS = 0.5, 2.5  # likewise, a step sideways while climbing
+_STEPS_M, _STEP_SPACINGS = (0.5, 0.3, 0.3), 2.5  # likewise, a step sideways while climbing from each middle
+_STEEPEST = 3.0  # a more central top may be this much lower for each metre that it is further in
 _LOOSE_SHARE, _BENEATH_M = 0.1, 3.0  # a clump over a gap is loose if it is this small beside what is beneath
+# A top that is this much higher than the apex, and this far aside, is a neighbour's. The tree's own side
+# reaches `_OWN_SHARE` of the way to it.
+_OVER_M, _ASIDE_M, _OWN_SHARE = 0.3, 0.7, 0.35
 
 _CYLINDERS = ("tip", "top", "crown")
 _RADII_M, _DEPTHS_M = (0.5, 1.0, 2.0), (1.5, 3.0, 6.0)
@@ -75,7 +79,7 @@ def leader_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
     apexes = own_apexes(trees.counts, *points)
     is_first, is_single = cloud["return_number"] <= 1, cloud["number_of_returns"] <= 1
     counts, values, kinds, moments = _under_apexes(
-        trees.starts, apexes, *points, cloud["intensity"].astype(float), is_first, is_single
+        trees.counts, apexes, *points, cloud["intensity"].astype(float), is_first, is_single
     )
     found = summarise(counts, values, kinds, {n: _STATISTICS[n] for n in wanted if n in _STATISTICS})
     found |= dict(zip(_OF_SLICES, _slice_shapes(moments), strict=True))
@@ -97,35 +101,52 @@ def own_apexes(counts: np.ndarray, x: np.ndarray, y: np.ndarray, height: np.ndar
     """The position of each tree's apex among points in the order of `TreePoints`.
 
     It is reached by climbing from the top of the crown's middle, where no neighbour's bough reaches as a
-    rule. What hangs loose over that top, as a bird or a twig, is passed over.
+    rule. What hangs loose over that top, as a bird or a twig, is passed over. A climb that leads out of the
+    middle may have gone up a neighbour, so it is tried again from further in.
     """
-    apexes, central = np.empty(len(counts), np.int64), np.empty(len(x), np.int64)
+    apexes, central, outwards = np.empty(len(counts), np.int64), np.empty(len(x), np.int64), np.empty(len(x))
     end = 0
     for tree in range(len(counts)):
         start, end = end, end + counts[tree]
         run = slice(start, end)
-        found, spacing = _central_points(x[run], y[run], central)
-        gap, step = max(_GAP_M, _GAP_SPACINGS * spacing), max(_STEP_M, _STEP_SPACINGS * spacing)
-        top = _attached_top(height[run], central[:found], gap)
-        apexes[tree] = start + _climb(x[run], y[run], height[run], top, step, gap)
+        apexes[tree] = start + _own_apex(x[run], y[run], height[run], outwards[run], central)
     return apexes
 
 
 @kernel
-def _central_points(x: np.ndarray, y: np.ndarray, central: np.ndarray) -> tuple[int, float]:
-    """List the points in the crown's middle, from the top down. Returns their count and the point spacing."""
+def _own_apex(
+    x: np.ndarray, y: np.ndarray, height: np.ndarray, outwards: np.ndarray, central: np.ndarray
+) -> int:
+    spread = _from_centre(x, y, outwards)
+    spacing = spread * np.sqrt(2 * np.pi / len(x))  # as if the points filled a disc
+    gap, first = max(_GAP_M, _GAP_SPACINGS * spacing), -1
+    for attempt, middle in enumerate(_MIDDLES):
+        count = 0
+        for point in range(len(x) - 1, -1, -1):
+            central[count] = point
+            count += outwards[point] <= middle * spread
+        step = max(_STEPS_M[attempt], _STEP_SPACINGS * spacing)
+        top = _climb(x, y, height, _attached_top(height, central[:count], gap), step, gap)
+        first = top if first < 0 else first
+        is_high = height[first] - height[top] <= _STEEPEST * (outwards[first] - outwards[top])
+        if is_high and outwards[top] <= _MIDDLES[0] * spread:
+            return top
+    return first
+
+
+@kernel
+def _from_centre(x: np.ndarray, y: np.ndarray, outwards: np.ndarray) -> float:
+    """Fill in each point's distance from the centre of all, and return its root mean square."""
     east = north = squares = 0.0
     for point in range(len(x)):
         east += x[point] - x[-1]
         north += y[point] - y[-1]
-        squares += (x[point] - x[-1]) ** 2 + (y[point] - y[-1]) ** 2
-    east, north = east / len(x), north / len(x)
-    spread = max(squares / len(x) - east**2 - north**2, 0.0)
-    count = 0
-    for point in range(len(x) - 1, -1, -1):
-        central[count] = point
-        count += (x[point] - x[-1] - east) ** 2 + (y[point] - y[-1] - north) ** 2 <= _MIDDLE**2 * spread
-    return count, np.sqrt(2 * np.pi * spread / len(x))  # as if they filled a disc
+    centre_x, centre_y = x[-1] + east / len(x), y[-1] + north / len(x)
+    for point in range(len(x)):
+        square = (x[point] - centre_x) ** 2 + (y[point] - centre_y) ** 2
+        outwards[point] = np.sqrt(square)
+        squares += square
+    return np.sqrt(squares / len(x))
 
 
 @kernel
@@ -163,7 +184,7 @@ def _climb(x: np.ndarray, y: np.ndarray, height: np.ndarray, top: int, step: flo
 
 @kernel
 def _under_apexes(
-    starts: np.ndarray,
+    sizes: np.ndarray,
     apexes: np.ndarray,
     x: np.ndarray,
     y: np.ndarray,
@@ -172,22 +193,29 @@ def _under_apexes(
     is_first: np.ndarray,
     is_single: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each tree's number of points in its cylinders, and their values and flags.
+    """Each tree's number of points in its cylinders, and their values and flags; less a neighbour's side.
 
     Last come each slice's count, and its sums of the offsets east and north and of their squares.
     """
-    counts, moments = np.zeros(len(starts), np.int64), np.zeros((len(starts), len(_SLICES_M), 4))
+    counts, moments = np.zeros(len(sizes), np.int64), np.zeros((len(sizes), len(_SLICES_M), 4))
     values, kinds = np.empty((3, len(x))), np.empty(len(x), np.int32)
-    size = 0
+    size = end = 0
     for tree, apex in enumerate(apexes):
+        start, end = end, end + sizes[tree]
+        over_east, over_north = x[end - 1] - x[apex], y[end - 1] - y[apex]
+        aside = over_east**2 + over_north**2
+        is_overtopped = height[end - 1] - height[apex] > _OVER_M + 1e-6 and aside > _ASIDE_M**2 + 1e-6
+        own_side = _OWN_SHARE * aside + 1e-6 if is_overtopped else np.inf
         layer, before = 0, size
-        for point in range(apex, starts[tree] - 1, -1):
+        for point in range(apex, start - 1, -1):
             depth = np.rint((height[apex] - height[point]) * 1e5) / 1e5
             if not depth <= _SLICES_M[-1]:
                 break
             while depth > _SLICES_M[layer]:
                 layer += 1
             east, north = x[point] - x[apex], y[point] - y[apex]
+            if east * over_east + north * over_north > own_side:
+                continue
             radius = np.rint(np.sqrt(east * east + north * north) * 1e5) / 1e5
             if radius <= _CONE_M + _CONE_SLOPE * _SLICES_M[layer]:
                 for term, value in enumerate((1.0, east, north, east * east + north * north)):
