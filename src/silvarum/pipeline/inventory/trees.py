@@ -24,7 +24,7 @@ from silvarum.geo.cells import cell_numbers
 from silvarum.geo.grid import Grid
 from silvarum.geo.styles import style_heights
 from silvarum.pipeline.survey.run import SurveyRun
-from silvarum.pipeline.trees.detected import OUTLINES, Detected
+from silvarum.pipeline.trees.detected import NOT_COLUMNS, OUTLINES, Detected
 from silvarum.pipeline.trees.products import CrownProduct
 from silvarum.stems.data import Trees
 from silvarum.tables.units import imperial_sizes
@@ -97,7 +97,7 @@ class TreeTable:
         predicted = {
             name: object if values.dtype.kind == "U" else values.dtype.type
             for name, values in first.items()
-            if name not in (*CrownProduct.columns, *OUTLINES) and not name.startswith("p_")
+            if name not in (*CrownProduct.columns, *NOT_COLUMNS) and not name.startswith("p_")
         }
         columns = CrownProduct.columns | predicted
         converted = imperial_sizes(columns) if is_imperial else {}

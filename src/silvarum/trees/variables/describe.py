@@ -15,7 +15,7 @@ from silvarum.points.cloud import Cloud
 from silvarum.trees.variables.colour import COLOUR, colour_variables
 from silvarum.trees.variables.foliage import FOLIAGE, INTENSITY_QUANTILES, foliage_variables
 from silvarum.trees.variables.grouped import TreePoints
-from silvarum.trees.variables.leader import LEADER, leader_variables
+from silvarum.trees.variables.leader import LEADER, LEADER_DETAILS, leader_variables
 from silvarum.trees.variables.neighbours import RELATIVE, compared_variables
 from silvarum.trees.variables.outline import OUTLINE, outline_variables
 from silvarum.trees.variables.statistics import Columns
@@ -33,7 +33,7 @@ _GROUPS = (
 )
 VARIABLES = (*(name for names, _ in _GROUPS for name in names), *RELATIVE)
 # For surveys of many trees: these are several times quicker, and tell species apart about as well.
-_SLOW = (*BORFIT, *TEXTURE, *INTENSITY_QUANTILES)
+_SLOW = (*BORFIT, *TEXTURE, *INTENSITY_QUANTILES, *LEADER_DETAILS)
 QUICK_VARIABLES = tuple(name for name in VARIABLES if RELATIVE.get(name, name) not in _SLOW)
 _POINTS_AT_ONCE = 100_000  # so that a batch's arrays stay in the cache
 

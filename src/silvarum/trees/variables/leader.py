@@ -70,6 +70,9 @@ _OF_SLICES = tuple(
     for part in ("log_share", "radius_m", "lean_m")
 )
 LEADER = ("leader_overtopped_m", *_STATISTICS, *_OF_SLICES)
+# The narrowest cylinder, every other slice, and the statistics that say least beside the rest.
+_DETAILS = ("_tip_", "_50cm_", "_200cm_", "_450cm_", "_q1_", "_q25_", "_q75_", "_sd", "_later_")
+LEADER_DETAILS = tuple(name for name in LEADER if any(part in name for part in _DETAILS))
 
 
 def leader_variables(trees: TreePoints, wanted: Collection[str]) -> Columns:
