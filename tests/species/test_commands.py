@@ -261,6 +261,13 @@ def test_real_trees_beat_the_papers_forest_on_unseen_groups(data):
     assert fit.summary["cross_validation"]["macro_f1"] > 0.29  # the paper's forest scores 0.24
 
 
+def test_drone_trees_are_told_apart_by_their_leaders(data):
+    folder = data / "trees" / "olympic"
+    fit = silvarum.species_fit(folder / "trees.laz", labels=folder / "trees.csv", group="plot")
+    assert fit.summary["cross_validation"]["accuracy"] > 0.9  # 0.79 without the leader
+    assert fit.summary["with_fewer_fields"][-1]["accuracy"] > 0.85
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_tiny_trees_and_a_species_a_file_still_get_answers(saved, tmp_path):
     ids = np.repeat([1, 2, 3, 4], [1, 2, 3, 12]).astype(np.uint8)

@@ -7,11 +7,13 @@ from scipy.spatial import ConvexHull, Delaunay
 from scipy.spatial.distance import pdist
 
 from silvarum.points.cloud import Cloud
+from silvarum.trees.id_rows import id_rows
 from silvarum.trees.labelled import IdField, floor_of
 from silvarum.trees.variables.alpha_shape import AlphaShape
 from silvarum.trees.variables.colour import RGB
-from silvarum.trees.variables.describe import describe_trees
+from silvarum.trees.variables.describe import QUICK_VARIABLES, describe_trees
 from silvarum.trees.variables.neighbours import with_neighbours
+from silvarum.trees.variables.statistics import deviation, mean, quantile, summarise
 
 CUBE = np.mgrid[:7, :7, :7].reshape(3, -1).T * 0.5
 
@@ -114,3 +116,40 @@ def test_what_heights_count_from(plots):
     assert floor_of(raw.take(trees).having(z=raw.z[trees] + 500), plot.ids[trees]) == "own"
     assert floor_of(heights.take(trees), plot.ids[trees]) == "zero"
     assert floor_of(heights.take(high), some[high]) == "zero"
+
+
+@pytest.mark.parametrize(
+    "wanted", [QUICK_VARIABLES, ["top_angle"], ["intensity_tip_cv", "height_m_relative"]]
+)
+def test_some_variables_have_the_values_that_they_have_among_all(plots, wanted):
+    cloud = plots[0].cloud.having(height=plots[0].height)
+    whole = with_neighbours(describe_trees(cloud, plots[0].ids))
+    some = with_neighbours(describe_trees(cloud, plots[0].ids, wanted), wanted)
+    assert len(some.columns) <= len(wanted) + 5
+    pd.testing.assert_frame_equal(some[list(wanted)], whole[list(wanted)])
+
+
+@given(st.integers(0, 10**6), st.sampled_from([3, 1000]), st.floats(0, 100))
+def test_statistics_agree_with_numpy(seed, distinct, percent):
+    random, percent = np.random.default_rng(seed), round(percent, 1)
+    counts = random.integers(1, 60, 5)
+    values = random.integers(0, distinct, counts.sum()).astype(float)
+    kinds = random.integers(0, 2, counts.sum()).astype(np.int32)
+    kinds[np.cumsum(counts) - 1] = 1
+    wanted = {
+        "mean": mean(0, 1),
+        "sd": deviation(0, 1),
+        "q": quantile(0, percent, 1),
+        "median": quantile(0, 50, 1),
+    }
+    found = summarise(counts, values[None], kinds, wanted)
+    for tree in range(len(counts)):
+        own = values[(np.repeat(np.arange(len(counts)), counts) == tree) & (kinds == 1)]
+        expected = [own.mean(), own.std(), *np.percentile(own, [percent, 50])]
+        assert [found[name][tree] for name in wanted] == pytest.approx(expected, abs=1e-6)
+
+
+@given(st.lists(st.integers(0, 2**53), unique=True, max_size=300), st.integers(0, 300))
+def test_ids_find_their_rows(ids, known):
+    expected = [row if row < known else -1 for row in range(len(ids))]
+    assert id_rows(np.array(ids, np.int64), np.array(ids[:known], np.int64)).tolist() == expected

@@ -166,7 +166,8 @@ class _Described(Product):
 
         def members(chunk: Chunk, entry: Entry) -> Arrays:
             if chunk not in flags:
-                flags[chunk] = {_MEMBER: entry["kept"] & (self._rows(entry[self.field.name], ids) >= 0)}
+                values = entry.get(self.field.name, ids[:0])  # a chunk with no points has no such field
+                flags[chunk] = {_MEMBER: entry["kept"] & (self._rows(values, ids) >= 0)}
             return flags[chunk]
 
         view.derive(members)
