@@ -15,7 +15,7 @@ def id_rows(ids: np.ndarray, known: np.ndarray) -> np.ndarray:
     >>> id_rows(np.array([7, 0, 3, 7, 9]), np.array([3, 7])).tolist()
     [1, -1, 0, 1, -1]
     """
-    return _looked_up(np.require(ids, np.int64, "CW"), np.require(known, np.int64, "CW"))
+    return _looked_up(np.require(ids, np.int64, ["C", "W"]), np.require(known, np.int64, ["C", "W"]))
 
 
 @kernel

@@ -149,7 +149,7 @@ class _Described(Product):
             return {}
         members = self._points_of(ids, view)
         rows = self._rows(members[self.field.name], ids)
-        own = np.count_nonzero(view.own[_MEMBER])
+        own = int(np.count_nonzero(view.own[_MEMBER]))
         tables = []
         while (rows[:own] >= 0).any():
             part = _take_crowns(rows, len(ids), own, members.x, members.y, members["height"])

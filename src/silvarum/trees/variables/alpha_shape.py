@@ -231,7 +231,7 @@ def _tetrahedralise(vertices: np.ndarray, corners: np.ndarray) -> bool:
     emptied_by = np.full(room, -1, np.int32)
     cavity, walls = np.empty(room, np.int32), np.empty(4 * room, np.int32)
     edges = np.empty((16 * len(vertices) + 64, 2), np.int64)
-    spare, spares = np.arange(room - 1, -1, -1, np.int32), room - 1
+    spare, spares = np.arange(room - 1, -1, -1, dtype=np.int32), room - 1
     for corner in range(4):
         corners[0, corner] = count + corner
     latest = spare[-1]

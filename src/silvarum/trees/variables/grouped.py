@@ -38,9 +38,9 @@ class TreePoints:
     def by_rows(cls, cloud: Cloud, ids: np.ndarray, rows: np.ndarray) -> TreePoints:
         """From rising `ids`, and each point's position among them or -1. An id with no point is left out."""
         height = cloud["height" if "height" in cloud else "z"]
-        x, y, height = (np.require(each, float, "CW") for each in (cloud.x, cloud.y, height))
+        x, y, height = (np.require(each, float, ["C", "W"]) for each in (cloud.x, cloud.y, height))
         intensity = cloud["intensity"] if "intensity" in cloud else np.zeros(len(x), np.uint16)
-        order, counts = _ranked(rows, len(ids), x, y, height, np.require(intensity, np.uint16, "CW"))
+        order, counts = _ranked(rows, len(ids), x, y, height, np.require(intensity, np.uint16, ["C", "W"]))
         fields = {name: values.take(order, axis=0) for name, values in cloud.fields.items()}
         return cls(ids[counts > 0], counts[counts > 0], replace(cloud, fields=fields))
 
