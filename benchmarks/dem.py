@@ -1,4 +1,4 @@
-"""DEM correction: `python benchmarks/dem.py sites|models|granules|tile|small|searches|tuning`.
+"""DEM correction: `python benchmarks/dem.py sites|models|granules|tile|small|study|searches|tuning`.
 
 The control points of every site, and the whole of the large tile, are simulated.
 """
@@ -159,6 +159,20 @@ def small():
             }
 
 
+def study():
+    """The default `dem compare` at one site, scored against LiDAR as well."""
+    site = "husby_derived"
+    given = inputs(site)
+    with tempfile.TemporaryDirectory() as folder:
+        words = command(FOLDER / site / "dsm.tif", given["control"], given["covariate"], Path(folder) / "out")
+        words = ["compare" if word == "correct" else word for word in words]
+        timing = time_process(*words, "--reference", FOLDER / site / "lidar_dtm.tif")
+        results = pd.read_csv(Path(folder) / "out/results.csv")
+    print(f"{timing.seconds:.0f} s, {sum(os.times()[2:4]):.0f} CPU s, {timing.peak_gb:.2f} GB")
+    errors = results.pivot_table("reference_rmse_m", ["split", "model"], "optimiser", sort=False)
+    yield from errors.reset_index().to_dict("records")
+
+
 def searches():
     """Median least value over 10 seeds: 10 dimensions, 2,000 calls, the optimum moved at random."""
     functions = {
@@ -209,6 +223,6 @@ def tuning():
 
 if __name__ == "__main__":
     logging.getLogger("silvarum").setLevel(logging.ERROR)
-    parts = {part.__name__: part for part in (sites, models, granules, tile, small, searches, tuning)}
+    parts = {part.__name__: part for part in (sites, models, granules, tile, small, study, searches, tuning)}
     for part in sys.argv[1:] or parts:
         print(pd.DataFrame(parts[part]()).round(4).to_string(index=False))

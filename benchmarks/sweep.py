@@ -57,7 +57,6 @@ MODEL = {"target": made.TARGET, "predictors": made.PREDICTORS}
 TRUE_TREES = {"tree_field": "true_tree"}
 DATUMS = {"dem_datum": "egm2008", "control": "control.csv", "control_datum": "egm2008"}
 CONTROL = DATUMS | {"covariate": "canopy.tif"}
-DEM_STUDY = {"models": ["constant", "lightgbm"], "optimisers": ["none"], "splits": ["overpass"]}
 
 on_survey = partial(Case, made.survey, "25 ha", ["points"])
 on_drone_plots = partial(Case, made.drone_plots, "30 drone plots")
@@ -105,7 +104,7 @@ CASES = {
     ),
     "dem correct": on_dem(CONTROL, "out.tif"),
     "dem assess": on_dem(DATUMS | {"reference": "ground.tif"}),
-    "dem compare": on_dem(CONTROL | DEM_STUDY),
+    "dem compare": on_dem(CONTROL),
 }
 
 

@@ -9,6 +9,7 @@ import silvarum
 from silvarum import InputError
 from silvarum.dem import paper
 from silvarum.dem.assessment import along_track
+from silvarum.dem.paper import PaperSettings
 from silvarum.learn.search import Setting
 
 
@@ -120,3 +121,19 @@ def test_a_profile_follows_one_beam_of_an_overpass_and_no_scatter():
         along_track(pd.DataFrame(np.random.default_rng(0).random((400, 2)) / 50, columns=["lon", "lat"]))
         is None
     )
+
+
+def test_searches_share_networks_but_only_of_the_same_points(monkeypatch):
+    densenet = pytest.importorskip("silvarum.dem.densenet")
+    trained = []
+    monkeypatch.setattr(densenet, "_trained", lambda *given: trained.append(given) or [given[1] + given[3]])
+    patches, target = np.random.default_rng(7).normal(size=(9, 7, 7, 1)), np.arange(9.0)
+
+    def train(target, rate):
+        rate = PaperSettings.tried({"network_rate": rate}).network_rate
+        return densenet.train(patches, target, layers=1, rate=rate, attention=True, seed=0)[0]
+
+    assert np.allclose(train(target, 0.0009), target + 0.001)
+    assert np.allclose(train(target, 0.0012), target + 0.001) and len(trained) == 1
+    assert np.allclose(train(target, 0.009), target + 0.01)
+    assert np.allclose(train(-target, 0.009), 0.01 - target)

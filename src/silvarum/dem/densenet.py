@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from threading import Lock
 from typing import Any
 
 import jax
@@ -12,17 +15,43 @@ import numpy as np
 import optax
 
 GROWTH = 8  # channels that each layer adds
-BATCH = 64
+BATCH, SMALL_BATCH = 64, 16
 EPOCHS = 30
 LEAST_STEPS, MOST_STEPS = 200, 3000
-_CHUNK = 512  # patches a call; one fixed shape compiles once
+_CHUNK = 128  # patches a call; one fixed shape compiles once
 _ADAM = optax.scale_by_adam()
 
 
 def train(
     patches: np.ndarray, target: np.ndarray, *, layers: int, rate: float, attention: bool, seed: int
 ) -> list[np.ndarray]:
-    """The filters of the dense layers and, last, of the attention gate. Inputs are standardised."""
+    """The filters of the dense layers and, last, of the attention gate. Inputs are standardised.
+
+    Searches ask for the same few networks again and again, so each is trained once in a process.
+    """
+    digest = hashlib.blake2b(np.ascontiguousarray(patches).data)
+    digest.update(target.tobytes())
+    network = _remembered(digest.digest(), patches.shape, layers, rate, attention, seed, MOST_STEPS)
+    with network.lock:
+        if not network.filters:
+            network.filters = _trained(patches, target, layers, rate, attention, seed)
+    return [weights.copy() for weights in network.filters]
+
+
+@dataclass
+class _RememberedNetwork:
+    lock: Lock = field(default_factory=Lock)
+    filters: list[np.ndarray] = field(default_factory=list)
+
+
+@lru_cache(maxsize=1024)  # of some 20 kB each
+def _remembered(*key: object) -> _RememberedNetwork:
+    return _RememberedNetwork()
+
+
+def _trained(
+    patches: np.ndarray, target: np.ndarray, layers: int, rate: float, attention: bool, seed: int
+) -> list[np.ndarray]:
     random = np.random.default_rng(seed)
     widths = patches.shape[-1] + GROWTH * np.arange(layers + 1)
     filters = [_random_filter(random, width, GROWTH) for width in widths[:-1]] + [
@@ -30,8 +59,10 @@ def train(
     ]
     parameters = (filters, np.zeros(2 * widths[-1] + 1, np.float32))
     moments = _ADAM.init(parameters)
-    steps = int(np.clip(EPOCHS * len(target) / BATCH, LEAST_STEPS, MOST_STEPS))
-    for batch in random.integers(len(target), size=(steps, BATCH)):
+    steps, size = EPOCHS * len(target) // BATCH, BATCH
+    if steps < LEAST_STEPS:  # few points need the steps all the same, but not the extra epochs
+        steps, size = LEAST_STEPS, SMALL_BATCH
+    for batch in random.integers(len(target), size=(min(steps, MOST_STEPS), size)):
         parameters, moments = _step(parameters, moments, patches[batch], target[batch], rate, attention)
     return [np.asarray(weights) for weights in parameters[0]]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -63,6 +64,12 @@ class PaperSettings:
     cost: float = 1.0
     gamma: float = 1.0
     epsilon: float = 0.1
+
+    @classmethod
+    def tried(cls, settings: dict[str, Any]) -> PaperSettings:
+        """What a search asks for. The network's rate goes by half decades, so that few are trained."""
+        asked = cls(**settings)
+        return replace(asked, network_rate=10 ** (round(2 * math.log10(asked.network_rate)) / 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,11 +139,12 @@ class PaperLearner:
         kept, held = _split(training, 0.3, self.seed)
 
         def held_out_rmse(tried: dict[str, Any]) -> float:
-            return score(held.excess, self.fit_with(kept, PaperSettings(**tried)).predict(held.samples)).rmse
+            fitted = self.fit_with(kept, PaperSettings.tried(tried))
+            return score(held.excess, fitted.predict(held.samples)).rmse
 
         found = search(held_out_rmse, self.space, self.tune, budget=self.budget, seed=self.seed)
         # A short search may meet nothing as good as the untuned settings.
-        return PaperSettings(**found.settings) if found.loss < held_out_rmse({}) else PaperSettings()
+        return PaperSettings.tried(found.settings) if found.loss < held_out_rmse({}) else PaperSettings()
 
     @property
     def space(self) -> list[Setting]:

@@ -110,8 +110,8 @@ def dem_compare(
     trials = study.plan_trials(
         listed(models) or _default_models(), listed(optimisers), listed(splits), base, repeats
     )
-    if tuned := sum(trial.recipe.needs_patches and trial.recipe.tune != "none" for trial in trials):
-        log.info("%d of the trials tune a network, which is slow. --optimisers none leaves them out.", tuned)
+    if tuned := sum(trial.recipe.tune != "none" for trial in trials):
+        log.info("%d trials are searches, which are slow. --optimisers none leaves them out.", tuned)
     if any(trial.recipe.needs_lightgbm for trial in trials):
         load_lightgbm()
     matcher = shared.matcher(any(trial.recipe.needs_patches for trial in trials))
