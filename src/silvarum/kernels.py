@@ -39,12 +39,21 @@ def lean_kernel(function: Function) -> Function:
 
     Counting is atomic, and can double the time of a loop that passes arrays to another kernel.
     """
+    return _compiled(function, **_without_counting())
+
+
+def inline_kernel(function: Function) -> Function:
+    """A `lean_kernel` that is copied into its callers. A call passes seven numbers or more for each array."""
+    return _compiled(function, forceinline=True, **_without_counting())
+
+
+def _without_counting() -> dict[str, bool]:
     with suppress(*_CHANGED):
         from numba.core.cpu import CPUTargetOptions
 
         if hasattr(CPUTargetOptions, "_nrt"):
-            return _compiled(function, _nrt=False)
-    return _compiled(function)
+            return {"_nrt": False}
+    return {}
 
 
 def _compiled(function: Function, **options: Any) -> Function:

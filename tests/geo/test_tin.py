@@ -68,3 +68,41 @@ def test_no_circumcircle_holds_a_point_and_the_lowest_of_repeats_counts(points):
 def test_large_triangles_count_as_outside(limit, expected):
     tin = Tin(np.array([0.0, 3, 0]), np.array([0.0, 0, 4]), np.ones(3))
     np.testing.assert_equal(tin.interpolate(np.ones(1), np.ones(1), **limit), [expected])
+
+
+def spread_of(kind, random):
+    along, across = random.uniform(0, 100, (2, 3000))
+    return {
+        "even": (along, across),
+        "coarse": (along.round(), across.round()),
+        "ring": (along**0.1 * np.cos(across) * 30 + 50, along**0.1 * np.sin(across) * 30 + 50),
+        "clumps": (along // 20 * 20 + along % 1, across // 20 * 20 + across % 1),
+        "scan lines": (along, along / 3 + across // 30 * 20),
+        "one upright line": (np.where(across > 0.1, 5, along), along),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["even", "coarse", "ring", "clumps", "scan lines", "one upright line"])
+def test_points_all_at_once_give_the_triangles_of_a_few_at_a_time(kind):
+    random = np.random.default_rng(1)
+    x, y = spread_of(kind, random)
+    z, box = random.uniform(0, 9, len(x)), (0, 0, 100, 100)
+    whole, grown = Tin(x, y, z, box), Tin(x[:9], y[:9], z[:9], box)
+    done = 9
+    while done < len(x):
+        more = slice(done, done := done + done // 3)
+        grown.add(x[more], y[more], z[more])
+    assert corners(whole) == corners(grown)
+    at_x, at_y = random.uniform(-5, 105, (2, 2000))
+    np.testing.assert_array_equal(whole.interpolate(at_x, at_y), grown.interpolate(at_x, at_y))
+
+
+def test_points_added_outside_a_box_change_only_the_places_that_it_exposes():
+    random = np.random.default_rng(2)
+    x, y, z, at_x, at_y = random.uniform(0, 100, (5, 4000))
+    inside, limits = (np.abs(x - 50) < 30) & (np.abs(y - 50) < 20), [np.inf] * 3
+    part = Tin(x[inside], y[inside], z[inside], (0, 0, 100, 100))
+    _, found, exposed = part.locate_within(at_x, at_y, (20, 30, 80, 70), *limits)
+    settled = np.setdiff1d(np.arange(len(x)), exposed)
+    assert len(settled) > 0.15 * len(x)
+    np.testing.assert_array_equal(found[settled], Tin(x, y, z).interpolate(at_x, at_y)[settled])

@@ -6,16 +6,16 @@ import math
 
 import numpy as np
 
-from silvarum.geo import delaunay
-from silvarum.geo.delaunay import GHOST, shares
+from silvarum.geo.delaunay.insertion import insert, insertion_keys
+from silvarum.geo.delaunay.mesh import GHOST, SPAN
+from silvarum.geo.delaunay.strips import triangulate
+from silvarum.geo.delaunay.walking import BATCH_SHAPE, Hints, fill_hints, locate
 from silvarum.geo.grid import STEPS_PER_METRE, Bounds, bounds_of
-from silvarum.kernels import lean_kernel, unsigned
+from silvarum.kernels import lean_kernel
 
 # One triangle and its three ghosts.
-_FIRST_MESH = [[0, 1, 2, 1, 2, 3], [2, 1, GHOST, 3, 2, 0], [0, 2, GHOST, 1, 3, 0], [1, 0, GHOST, 2, 1, 0]]
-_BATCH = 256
-_Hints = tuple[int, int, int, np.ndarray]  # a grid's corner, the log2 of its cell size, and its triangles
-_Surface = tuple[np.ndarray, np.ndarray, np.ndarray, tuple[float, float, float], np.ndarray]
+_FIRST_MESH = [[0, 1, 2, 6, 10, 14], [2, 1, GHOST, 13, 8, 0], [0, 2, GHOST, 5, 12, 1], [1, 0, GHOST, 9, 4, 2]]
+_EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
 
 
 class Tin:
@@ -33,41 +33,48 @@ class Tin:
         west, south, east, north = bounds or (bounds_of(x, y) if len(x) else (0, 0, 0, 0))
         self._west, self._south = float(math.floor(west)), float(math.floor(south))
         span = (max(east - self._west, north - self._south) + 1) * STEPS_PER_METRE
-        self._steps = STEPS_PER_METRE / 2 ** max(0, math.ceil(math.log2(span / delaunay.SPAN)))
-        self._shift = max(0, int(min(span, delaunay.SPAN)).bit_length() - 15)
+        self._steps = STEPS_PER_METRE / 2 ** max(0, math.ceil(math.log2(span / SPAN)))
+        self._shift = max(0, int(min(span, SPAN)).bit_length() - 15)
         self._points, self._z = np.empty((0, 2), np.int32), np.empty(0)
         self._mesh = self._room = np.empty((0, 6), np.int32)
-        self.source = np.empty(0, np.int32)  # each vertex's position among all the points given so far
-        self._low = np.full(2, delaunay.SPAN)
-        self._high = np.full(2, -delaunay.SPAN)
+        self._low = np.full(2, SPAN)
+        self._high = np.full(2, -SPAN)
         self.add(x, y, z)
 
     def add(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> None:
         """Insert more points. This renumbers the triangles."""
-        self._hints: _Hints | None = None
-        points = np.empty((len(x), 2), np.int32)
-        points[:, 0] = np.rint((x - self._west) * self._steps)
-        points[:, 1] = np.rint((y - self._south) * self._steps)
-        keys = np.empty(len(x), np.int64)
-        delaunay.insertion_keys(points, self._shift, keys)
+        self._hints: Hints | None = None
+        if not len(x):
+            return
+        points, elevations = np.empty((len(x), 2), np.int32), np.empty(len(x))
+        box = _to_steps(x, y, z, (self._west, self._south, self._steps), points, elevations)
+        self._low, self._high = np.minimum(self._low, box[:2]), np.maximum(self._high, box[2:])
+        if len(self._room) < 2 * (count := len(self._z) + len(x)):
+            self._room = np.empty((int(2.5 * count), 6), np.int32)  # with some to spare for later points
+            self._room[: len(self._mesh)] = self._mesh
+        if 2 * len(x) > len(self._z):  # starting again is then quicker
+            points, elevations = np.concatenate([self._points, points]), np.concatenate([self._z, elevations])
+            if vertices := triangulate(points, elevations, self._room):
+                self._points, self._z = vertices
+                self._mesh = self._room[: 2 * len(self._z) - 2]
+                return
+            self._points, self._z, self._mesh = points[:0], elevations[:0], self._room[:0]
+        self._insert(points, elevations)
+
+    def _insert(self, points: np.ndarray, elevations: np.ndarray) -> None:
+        keys = np.empty(len(points), np.int64)
+        insertion_keys(points, self._shift, keys)
         keys.sort()
-        order, first = keys & (2**28 - 1), len(self._z)
+        order, first, count = keys & (2**28 - 1), len(self._z), len(self._mesh)
         self._points = np.concatenate([self._points, points.take(order, axis=0)])
-        self._z = np.concatenate([self._z, np.rint(z[order] * STEPS_PER_METRE)])
-        self.source = np.concatenate([self.source, first + order.astype(np.int32)])
-        if len(x):
-            self._low = np.minimum(self._low, [points[:, 0].min(), points[:, 1].min()])
-            self._high = np.maximum(self._high, [points[:, 0].max(), points[:, 1].max()])
-        if not len(self._mesh):
+        self._z = np.concatenate([self._z, elevations[order]])
+        if not count:
             if not (self._lead_with_a_triangle(100) or self._lead_with_a_triangle(len(self._z))):
                 return
-            self._mesh, first = np.array(_FIRST_MESH, np.int32), 3
-        count = len(self._mesh)
-        if len(self._room) < 2 * len(self._z):  # with some to spare, as more points often follow
-            self._room = np.empty((int(2.5 * len(self._z)), 6), np.int32)
-            self._room[:count] = self._mesh
-        work = np.empty((7, len(self._z) + 4), np.int32)
-        self._mesh = self._room[: delaunay.insert(self._points, self._z, self._room, count, first, work)]
+            first, count = 3, len(_FIRST_MESH)
+            self._room[:count] = _FIRST_MESH
+        work = np.empty((6, len(self._z) + 4), np.int32)
+        self._mesh = self._room[: insert(self._points, self._z, self._room, count, first, work)]
 
     @property
     def triangles(self) -> np.ndarray:
@@ -99,25 +106,35 @@ class Tin:
 
         `max_slope` is rise over run. It is quickest when points that follow each other lie close together.
         """
-        if not len(self._mesh) or not len(x):
-            return np.full(len(x), -1, np.int32), np.full(len(x), np.nan)
-        limits = max_edge * self._steps, max_radius * self._steps, max_slope * STEPS_PER_METRE / self._steps
-        found, z = np.empty(len(x), np.int32), np.empty(len(x))
-        frame = (self._west, self._south, self._steps)
-        work = np.empty((6, _BATCH), np.int64)
-        tin = self._points, self._z, self._mesh, limits, np.zeros(len(self._mesh), np.int8)
-        _locate(tin, frame, self._hint_grid(len(x)), x, y, work, found, z)
-        return found, z
+        return self.locate_within(x, y, _EVERYWHERE, max_edge, max_radius, max_slope)[:2]
 
-    def _hint_grid(self, queries: int) -> _Hints:
+    def locate_within(
+        self, x: np.ndarray, y: np.ndarray, box: Bounds, max_edge: float, max_radius: float, max_slope: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`locate`, and the positions of the points with NaN, or whose triangle's circle may leave `box`.
+
+        No point that is added outside `box` changes the answer for any other.
+        """
+        if not len(self._mesh) or not len(x):
+            return np.full(len(x), -1, np.int32), np.full(len(x), np.nan), np.arange(len(x))
+        limits = max_edge * self._steps, max_radius * self._steps, max_slope * STEPS_PER_METRE / self._steps
+        edges = tuple((np.subtract(box, (self._west, self._south) * 2) * self._steps).tolist())
+        found, z, exposed = np.empty(len(x), np.int32), np.empty(len(x)), np.empty(len(x), np.int64)
+        frame = (self._west, self._south, self._steps)
+        batch = np.empty(BATCH_SHAPE, np.int64)
+        tin = self._points, self._z, self._mesh, limits, edges, np.zeros(len(self._mesh), np.int8)
+        count = locate(tin, frame, self._hint_grid(len(x)), x, y, batch, (found, z, exposed))
+        return found, z, exposed[:count].copy()
+
+    def _hint_grid(self, queries: int) -> Hints:
         """For each cell of a grid, a triangle in or near it to start a walk from."""
-        cells = min(4 * len(self._z), 2 * queries)
+        cells = min(2 * len(self._z), queries)
         if self._hints is None or self._hints[3].size < cells // 8:
             low = self._low.astype(np.int64)
             size = self._high.astype(np.int64) - self._low
             shift = round(math.log2(max(np.prod(size + 1.0) / cells, 1)) / 2)
             self._hints = int(low[0]), int(low[1]), shift, np.full((size >> shift)[::-1] + 1, -1, np.int32)
-            _fill_hints(self._points, self._mesh, max(1, len(self._mesh) // (2 * cells)), self._hints)
+            fill_hints(self._points, self._mesh, max(1, len(self._mesh) // (2 * cells)), self._hints)
         return self._hints
 
     def _lead_with_a_triangle(self, among: int) -> bool:
@@ -137,124 +154,27 @@ class Tin:
         return True
 
     def _swap(self, one: int, other: int) -> None:
-        for values in (self._points, self._z, self.source):
+        for values in (self._points, self._z):
             values[[one, other]] = values[[other, one]]
 
 
 @lean_kernel
-def _is_usable(tin: _Surface, triangle: int) -> bool:
-    """Whether a triangle is within the limits. Each is judged when first asked about: 1 if so, -1 if not."""
-    points, z, mesh, (max_edge, max_radius, max_slope), verdicts = tin
-    if not verdicts[triangle]:
-        a, b, c = mesh[triangle, 0], mesh[triangle, 1], mesh[triangle, 2]
-        bx, by = float(points[b, 0] - points[a, 0]), float(points[b, 1] - points[a, 1])
-        cx, cy = float(points[c, 0] - points[a, 0]), float(points[c, 1] - points[a, 1])
-        ab = bx * bx + by * by
-        ac = cx * cx + cy * cy
-        bc = (cx - bx) ** 2 + (cy - by) ** 2
-        twice_area, bz, cz = bx * cy - by * cx, z[b] - z[a], z[c] - z[a]
-        usable = (
-            c != GHOST
-            and max(ab, ac, bc) <= max_edge**2
-            and ab * ac * bc <= (2 * max_radius * twice_area) ** 2
-            and (by * cz - bz * cy) ** 2 + (bz * cx - bx * cz) ** 2 <= (max_slope * twice_area) ** 2
+def _to_steps(
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    frame: tuple[float, ...],
+    points: np.ndarray,
+    levels: np.ndarray,
+) -> tuple[int, int, int, int]:
+    """Fill in `points` and `levels` with whole steps, and return the box around the points."""
+    west, south, steps = frame
+    left, bottom, right, top = SPAN, SPAN, -SPAN, -SPAN
+    for point in range(len(x)):
+        east, north = (
+            np.int32(np.rint((x[point] - west) * steps)),
+            np.int32(np.rint((y[point] - south) * steps)),
         )
-        verdicts[triangle] = 1 if usable else -1
-    return verdicts[triangle] > 0
-
-
-@lean_kernel
-def _usable_neighbour(tin: _Surface, triangle: int, x: int, y: int) -> int:
-    """A usable triangle that shares the edge or vertex that x, y lies on; failing that, `triangle`."""
-    points, mesh, previous, current = tin[0], tin[2], -1, triangle
-    while not _is_usable(tin, current):
-        onward = -1
-        for corner in range(3):
-            a, b = mesh[current, (corner + 1) % 3], mesh[current, (corner + 2) % 3]
-            if mesh[current, 3 + corner] == previous:
-                continue
-            if a == GHOST or b == GHOST:  # the way round a vertex on the hull
-                touches = points[max(a, b), 0] == x and points[max(a, b), 1] == y
-            else:
-                ax, ay, bx, by = points[a, 0] - x, points[a, 1] - y, points[b, 0] - x, points[b, 1] - y
-                touches = ax * by == ay * bx
-            if touches:
-                onward = mesh[current, 3 + corner]
-        if onward < 0 or onward == triangle:
-            return triangle
-        previous, current = current, onward
-    return current
-
-
-@lean_kernel
-def _fill_hints(points: np.ndarray, mesh: np.ndarray, stride: int, hints: _Hints) -> None:
-    left, bottom, shift, triangles = hints
-    last = 0 if mesh[0, 2] != GHOST else mesh[0, 5]
-    for triangle in range(0, len(mesh), stride):
-        a, b, c = mesh[triangle, 0], mesh[triangle, 1], mesh[triangle, 2]
-        if c != GHOST:
-            x, y = (
-                (points[a, 0] + points[b, 0] + points[c, 0]) // 3,
-                (points[a, 1] + points[b, 1] + points[c, 1]) // 3,
-            )
-            triangles[(y - bottom) >> shift, (x - left) >> shift] = last = triangle
-    rows, columns = triangles.shape
-    for row in range(rows):  # to and fro, so that the last triangle seen is never far away
-        for step in range(columns):
-            column = columns - 1 - step if row & 1 else step
-            last = triangles[row, column] = last if triangles[row, column] < 0 else triangles[row, column]
-
-
-@lean_kernel
-def _locate(
-    tin: _Surface,
-    frame: tuple[float, float, float],
-    hints: _Hints,
-    all_x: np.ndarray,
-    all_y: np.ndarray,
-    work: np.ndarray,
-    found: np.ndarray,
-    surface: np.ndarray,
-) -> None:
-    """Points walk in batches, a step each in turn, so that the processor has no branch to guess wrong."""
-    (points, z, mesh, _, verdicts), (west, south, steps), (left, bottom, shift, starts) = tin, frame, hints
-    x, y, at, walking, rows, columns = work[0], work[1], work[2], work[3], work[4], work[5]
-    far = 2.0**30  # clamping keeps the products below within 64 bits
-    for first in range(0, len(all_x), _BATCH):
-        batch_x, batch_y = all_x[first : first + _BATCH], all_y[first : first + _BATCH]
-        count = len(batch_x)
-        for point in range(count):
-            x[point] = np.rint(min(far, max(-far, (batch_x[point] - west) * steps)))
-            y[point] = np.rint(min(far, max(-far, (batch_y[point] - south) * steps)))
-            rows[point] = min(max((y[point] - bottom) >> shift, 0), starts.shape[0] - 1)
-            columns[point] = min(max((x[point] - left) >> shift, 0), starts.shape[1] - 1)
-            at[point], walking[point] = starts[unsigned(rows[point]), unsigned(columns[point])], point
-        while count:
-            still = 0
-            for place in range(count):
-                walker = unsigned(walking[place])
-                triangle = unsigned(at[walker])
-                share_a, share_b, share_c = shares(points, mesh, triangle, x[walker], y[walker])
-                moves = ((share_a | share_b | share_c) < 0) & (mesh[triangle, 2] != GHOST)
-                onward = mesh[triangle, unsigned(3 + (share_a >= 0) * (1 + (share_b >= 0)))]
-                at[walker] += moves * (onward - at[walker])
-                walking[unsigned(still)] = walker
-                still += moves
-            count = still
-        for point in range(len(batch_x)):
-            triangle, elevation = unsigned(at[point]), np.nan
-            if mesh[triangle, 2] != GHOST:
-                starts[unsigned(rows[point]), unsigned(columns[point])] = triangle
-                if verdicts[triangle] <= 0:
-                    triangle = unsigned(_usable_neighbour(tin, at[point], x[point], y[point]))
-            if verdicts[triangle] > 0:
-                share_a, share_b, share_c = shares(points, mesh, triangle, x[point], y[point])
-                a, b, c = (
-                    z[unsigned(mesh[triangle, 0])],
-                    z[unsigned(mesh[triangle, 1])],
-                    z[unsigned(mesh[triangle, 2])],
-                )
-                # Whole steps keep this sum exact, and so the same from whichever side an edge is reached.
-                rise = (share_b * (b - a) + share_c * (c - a)) / (share_a + share_b + share_c)
-                elevation = (a + np.floor(rise + 0.5)) / STEPS_PER_METRE
-            found[unsigned(first + point)], surface[unsigned(first + point)] = triangle, elevation
+        points[point, 0], points[point, 1], levels[point] = east, north, np.rint(z[point] * STEPS_PER_METRE)
+        left, bottom, right, top = min(left, east), min(bottom, north), max(right, east), max(top, north)
+    return left, bottom, right, top

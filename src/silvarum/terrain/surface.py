@@ -9,18 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from silvarum.geo.cells import cell_numbers, chain_by_cell
-from silvarum.geo.grid import STEPS_PER_METRE, Bounds, Grid, bounds_of, common, enclosing, padded
+from silvarum.geo.grid import STEPS_PER_METRE, Bounds, Grid, bounds_of, common, enclosing, padded, within
 from silvarum.geo.rasters import overlap
 from silvarum.geo.tin import Tin
-from silvarum.kernels import lean_kernel, unsigned
+from silvarum.kernels import lean_kernel
 from silvarum.points.cloud import Cloud
+from silvarum.terrain.floor import box_sums
 
 MAX_EDGE = 250.0  # metres; a longer triangle counts as outside the hull
 MAX_SLOPE = math.sqrt(1 / 0.03**2 - 1)  # 88°; as in lidR, a steeper one is a sliver, and does too
 GAP_REACH = MAX_EDGE / math.sqrt(3)  # how far a place in a triangle can be from its nearest corner
 _GROWTH = 4
 _NEAREST = 3
-_SEARCH_CELL = 5.0
+_RINGS = 10  # of cells, in the search for the nearest
+_MARGIN = 8  # spacings of the ground points
 
 
 @dataclass(frozen=True)
@@ -40,76 +42,82 @@ class GroundTin:
     """
 
     def __init__(self, ground: BinnedGround, near: Bounds) -> None:
-        """Prepare for places within `near`."""
-        self._ground, self._near, self.looked = ground, near, near
-        self._loaded = self._bins_within(ground.bins.width)
-        self._points = ground.load(self._loaded & ground.occupied)
-        self._tin = Tin(self._points.x, self._points.y, self._points.z, ground.bins.bounds)
+        """Prepare for places within `near`, which is made of whole bins."""
+        self._ground, self._near = ground, near
+        bins = ground.bins
+        around = self._bins_within(bins.width) & ground.occupied
+        points = ground.load(around)
+        # Where ground is dense, a narrow strip of the bins around settles nearly every triangle.
+        spacing = bins.width * math.sqrt(around.sum() / max(len(points), 1))
+        margin = _MARGIN * spacing
+        if margin < bins.width / 2:
+            points = points.take(within(padded(near, margin), points.x, points.y))
+            self._missing = ground.occupied & ~self._bins_within(0)
+        else:
+            margin, self._missing = bins.width, ground.occupied & ~around
+        self._complete = self.looked = padded(near, margin - 0.001)  # all the ground in here is in the TIN
+        self._tin = Tin(points.x, points.y, points.z, bins.bounds)
 
     def at(self, x: np.ndarray, y: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """Elevations, and the positions of the places that lie outside the hull.
 
         Those get the inverse-distance mean of the three nearest ground points within `reach`, or NaN.
         """
-        found, z = self._tin.locate(x, y, MAX_EDGE, max_slope=MAX_SLOPE)
-        doubtful: np.ndarray | slice = slice(None)
+        found, z, exposed = self._tin.locate_within(x, y, self._complete, MAX_EDGE, math.inf, MAX_SLOPE)
+        doubtful, found = exposed, found[exposed]
         distance = self._ground.bins.width
-        while len(found):
+        while len(doubtful):
             threats, unsure = self._threats(found)
             if not threats.any():
                 break
-            doubtful = np.flatnonzero(unsure) if isinstance(doubtful, slice) else doubtful[unsure]
+            doubtful = doubtful[unsure]
             # The nearest bins usually settle it, so go outwards.
-            while not (wanted := threats & self._bins_within(distance := _GROWTH * distance)).any():
-                pass
-            self._load(wanted)
+            while not (wanted := threats & self._bins_within(distance)).any():
+                distance *= _GROWTH
+            more = self._ground.load(wanted)
+            self._tin.add(more.x, more.y, more.z)
+            self._missing &= ~wanted
+            distance *= _GROWTH
             found, z[doubtful] = self._tin.locate(x[doubtful], y[doubtful], MAX_EDGE, max_slope=MAX_SLOPE)
-        outside = np.flatnonzero(np.isnan(z))
+        outside = exposed[np.isnan(z[exposed])]
         if len(outside):
             z[outside] = self._extrapolate(x[outside], y[outside], reach)
         return z, outside
 
-    def _bins_within(self, distance: float, bounds: Bounds | None = None) -> np.ndarray:
+    def _bins_within(self, distance: float) -> np.ndarray:
         bins, flags = self._ground.bins, np.zeros(self._ground.bins.shape, bool)
-        flags[overlap(bins, Grid.covering(padded(bounds or self._near, distance - 1e-3), bins.width))[0]] = (
-            True
-        )
+        flags[overlap(bins, Grid.covering(padded(self._near, distance - 1e-3), bins.width))[0]] = True
         return flags
-
-    def _load(self, bins: np.ndarray) -> None:
-        if (new := bins & self._ground.occupied & ~self._loaded).any():
-            more = self._ground.load(new)
-            self._tin.add(more.x, more.y, more.z)
-            self._points = Cloud.join([self._points, more])
-        self._loaded |= bins
 
     def _threats(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The bins still to load that could change the triangles `found`, and which of those they could."""
-        bins, triangles = self._ground.bins, self._tin.triangles
-        missing = self._ground.occupied & ~self._loaded
-        if not len(triangles):
+        bins = self._ground.bins
+        if not len(self._tin.triangles):
             self.looked = bins.bounds
-            return missing, np.ones(len(found), bool)
-        # Many places share few triangles at first; later, a few places are left among many triangles.
-        if len(found) > len(triangles) // 50:
-            x, y, _ = self._tin.vertices()
-        else:
-            corners = triangles[found]
-            x, y, _ = self._tin.vertices(corners.ravel())
-            found = np.arange(len(found), dtype=np.int32)
-            triangles = np.where(corners < 0, corners, np.arange(corners.size, dtype=np.int32).reshape(-1, 3))
-            triangles = np.tile(triangles, 2)[:, :3]  # laid out as the mesh is, so one kernel serves
-        used, threats = np.zeros(len(triangles), bool), np.zeros_like(missing)
-        corner = np.array([bins.west, bins.north, bins.west, bins.north])
+            return self._missing.copy(), np.ones(len(found), bool)
+        used = np.zeros(len(self._tin.triangles), bool)
+        used[found] = True
+        numbers = np.flatnonzero(used)
+        corners = self._tin.triangles[numbers]
+        x, y, _ = self._tin.vertices(corners.ravel())
         # In bins east and south of the grid's corner.
-        east, south = (x - bins.west) / bins.width, (bins.north - y) / bins.width
-        left, top, right, bottom = _find_threats(east, south, triangles, found, missing, used, threats)
+        east, south = (
+            ((x - bins.west) / bins.width).reshape(-1, 3),
+            ((bins.north - y) / bins.width).reshape(-1, 3),
+        )
+        corner = np.array([bins.west, bins.north, bins.west, bins.north])
+        complete = (self._complete - corner) / bins.width * (1, -1, 1, -1)
+        unsure, threats = np.zeros(len(numbers), bool), np.zeros_like(self._missing)
+        left, top, right, bottom = _find_threats(
+            east, south, corners[:, 2] < 0, complete, self._missing, unsure, threats
+        )
         reached = corner + np.array([left, -bottom, right, -top]) * bins.width
         self.looked = enclosing([self.looked, common(tuple(reached.tolist()), bins.bounds)])
-        return threats, used[found] if threats.any() else used[:0]
+        used[numbers] = unsure
+        return threats, used[found]
 
     def _extrapolate(self, x: np.ndarray, y: np.ndarray, reach: float) -> np.ndarray:
-        near = min(reach, self._ground.bins.width)  # all loaded from the start, and nearly always enough
+        near = min(reach, self._ground.bins.width)  # nearly always enough
         squares, elevations = self._nearest(x, y, near)
         if near < reach and (far := np.isinf(elevations[:, -1])).any():
             squares[far], elevations[far] = self._nearest(x[far], y[far], reach)
@@ -123,13 +131,18 @@ class GroundTin:
         """The squared distances and elevations of the nearest ground; infinite elevations if too few."""
         bounds = padded(bounds_of(x, y), reach)
         self.looked = enclosing([self.looked, bounds])
-        self._load(self._bins_within(0, bounds))
-        points, grid = self._points, Grid.covering(bounds, _SEARCH_CELL)
+        bins = self._ground.bins
+        holding = np.zeros(bins.shape, np.uint8)
+        holding.flat[cell_numbers(bins, x, y)] = 1
+        points = self._ground.load(
+            self._ground.occupied & (box_sums(holding, math.ceil(reach / bins.width)) > 0)
+        )
+        grid = Grid.covering(bounds, reach / _RINGS)
         first, following = chain_by_cell(cell_numbers(grid, points.x, points.y), grid.rows * grid.columns)
         squares, elevations = (np.full((len(x), _NEAREST), start) for start in (reach**2, np.inf))
         ground = (points.x, points.y, points.z)
         places = (x, y, cell_numbers(grid, x, y))
-        _find_nearest(ground, first.reshape(grid.shape), following, places, squares, elevations)
+        _find_nearest(ground, first.reshape(grid.shape), following, places, grid.width, squares, elevations)
         return squares, elevations
 
 
@@ -137,50 +150,50 @@ class GroundTin:
 def _find_threats(
     x: np.ndarray,
     y: np.ndarray,
-    triangles: np.ndarray,
-    found: np.ndarray,
+    is_ghost: np.ndarray,
+    complete: np.ndarray,
     missing: np.ndarray,
-    used: np.ndarray,
+    unsure: np.ndarray,
     threats: np.ndarray,
 ) -> tuple[float, float, float, float]:
-    """Flag the missing bins that a found triangle's circle meets, and in `used` the triangles that do.
+    """Flag the missing bins that a triangle's circle meets, and as `unsure` the triangles that do.
 
-    Beyond a hull edge the circle is a half-plane. Returns the box around all the circles.
+    `x` and `y` have a row of corners for each. A circle within the box `complete` is sure. Beyond a hull edge
+    the circle is a half-plane. Returns the box around all the circles.
     """
     rows, columns = missing.shape
     slack = 1e-4  # far above rounding; too much only loads a bin more
     west, top, east, bottom = np.inf, np.inf, -np.inf, -np.inf
-    for triangle in found:
-        used[unsigned(triangle)] = True
-    for triangle in range(len(triangles)):
-        if not used[triangle]:
-            continue
-        used[triangle] = False
-        a, b, c = triangles[triangle, 0], triangles[triangle, 1], triangles[triangle, 2]
-        bx, by, cx, cy = x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
-        centre_x, centre_y, radius = x[a], y[a], 1e9
-        if c >= 0:
+    for triangle in range(len(x)):
+        ax, ay = x[triangle, 0], y[triangle, 0]
+        bx, by, cx, cy = x[triangle, 1] - ax, y[triangle, 1] - ay, x[triangle, 2] - ax, y[triangle, 2] - ay
+        centre_x, centre_y, radius = ax, ay, 1e9
+        if not is_ghost[triangle]:
             twice = 2 * (bx * cy - by * cx)
             to_x = (cy * (bx * bx + by * by) - by * (cx * cx + cy * cy)) / twice
             to_y = (bx * (cx * cx + cy * cy) - cx * (bx * bx + by * by)) / twice
             if abs(to_x) + abs(to_y) < 1e9:
-                centre_x, centre_y = x[a] + to_x, y[a] + to_y
+                centre_x, centre_y = ax + to_x, ay + to_y
                 radius = math.sqrt(to_x * to_x + to_y * to_y) * (1 + 1e-6) + slack
         west, east = min(west, centre_x - radius), max(east, centre_x + radius)
         top, bottom = min(top, centre_y - radius), max(bottom, centre_y + radius)
+        if radius < min(
+            centre_x - complete[0], complete[1] - centre_y, complete[2] - centre_x, centre_y - complete[3]
+        ):
+            continue
         for row in range(int(max(centre_y - radius, 0)), int(min(centre_y + radius + 1, rows))):
             for column in range(int(max(centre_x - radius, 0)), int(min(centre_x + radius + 1, columns))):
                 if not missing[row, column]:
                     continue
-                if c < 0:  # y runs south here, so the outside is on the edge's right
-                    side = by * (column + (by > 0) - x[a]) - bx * (row + (bx < 0) - y[a])
+                if is_ghost[triangle]:  # y runs south here, so the outside is on the edge's right
+                    side = by * (column + (by > 0) - ax) - bx * (row + (bx < 0) - ay)
                     meets = side > -slack * (abs(bx) + abs(by))
                 else:
                     off_x = max(abs(column + 0.5 - centre_x) - 0.5, 0)
                     off_y = max(abs(row + 0.5 - centre_y) - 0.5, 0)
                     meets = off_x * off_x + off_y * off_y <= radius * radius
                 if meets:
-                    threats[row, column] = used[triangle] = True
+                    threats[row, column] = unsure[triangle] = True
     return west, top, east, bottom
 
 
@@ -190,6 +203,7 @@ def _find_nearest(
     first: np.ndarray,
     following: np.ndarray,
     places: tuple[np.ndarray, np.ndarray, np.ndarray],
+    cell_size: float,
     squares: np.ndarray,
     elevations: np.ndarray,
 ) -> None:
@@ -201,7 +215,7 @@ def _find_nearest(
         own_row = cells[place] // columns
         own_column = cells[place] % columns
         ring = 0
-        while ring < 2 or ((ring - 1) * _SEARCH_CELL) ** 2 <= squares[place, _NEAREST - 1]:
+        while ring < 2 or ((ring - 1) * cell_size) ** 2 <= squares[place, _NEAREST - 1]:
             for row in range(max(own_row - ring, 0), min(own_row + ring + 1, rows)):
                 step = 1 if abs(row - own_row) == ring else 2 * ring
                 for column in range(own_column - ring, own_column + ring + 1, step):

@@ -1,0 +1,1 @@
+"""Kernels that build and search the Delaunay triangulation of a `Tin`."""
