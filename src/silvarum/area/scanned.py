@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from numpy.lib.stride_tricks import sliding_window_view
 
-from silvarum.geo.cells import cell_numbers
+from silvarum.geo.cells import cell_numbers, count_by_cell
 from silvarum.geo.coverage import coverage
 from silvarum.geo.grid import Grid
 
@@ -31,7 +31,7 @@ def scanned_share(x: np.ndarray, y: np.ndarray, grid: Grid) -> np.ndarray:
     """
     pixels = Grid.covering(grid.bounds, PIXEL_M).padded(1)
     pixel = cell_numbers(pixels, x, y)
-    counts = np.bincount(pixel + 1, minlength=pixels.rows * pixels.columns + 1)[1:]
+    counts = count_by_cell(pixel, pixels.rows * pixels.columns)
     numbers = np.arange(len(counts)).reshape(pixels.shape)
     windows = sliding_window_view(numbers, (3, 3)).reshape(-1, 9)  # each inner pixel, amid its neighbours
     filled = counts[windows] > 0

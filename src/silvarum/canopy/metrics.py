@@ -13,7 +13,6 @@ import numpy as np
 from silvarum.canopy.own_metrics import OwnMetric
 from silvarum.canopy.samples import CANOPY, DOMINANT_PIXEL, GroupAt, PointGroups
 from silvarum.errors import InputError, listing
-from silvarum.geo.cells import highest_by_cell
 from silvarum.lists import name_list
 from silvarum.points.cloud import GROUND, Cloud
 
@@ -67,22 +66,22 @@ def _intensity_up_to(samples: PointGroups, percent: int) -> np.ndarray:
 
 
 def _ground_intensity(samples: PointGroups) -> np.ndarray:
-    ground = np.flatnonzero(samples.cloud["classification"] == GROUND)
-    return 100 * samples.total(samples.cloud["intensity"], ground) / _total_intensity(samples)
+    intensity = samples.cloud["intensity"].astype(np.uint16, copy=False)
+    return (
+        100
+        * samples.total(intensity * (samples.cloud["classification"] == GROUND))
+        / _total_intensity(samples)
+    )
 
 
 def _ground_percent(samples: PointGroups) -> np.ndarray:
-    ground = samples.cloud["classification"] == GROUND
-    return 100 * samples.total(ground, np.flatnonzero(ground)) / samples.all.n
+    return 100 * samples.total(samples.cloud["classification"] == GROUND) / samples.all.n
 
 
 def _area(samples: PointGroups) -> np.ndarray:
     """Of the box around the points."""
-    x, y = samples.cloud.x, samples.cloud.y
-    east, west, north, south = (
-        highest_by_cell(samples.groups, edge, samples.count) for edge in (x, -x, y, -y)
-    )
-    return (east + west) * (north + south)
+    west, south, east, north = samples.boxes.T
+    return (east - west) * (north - south)
 
 
 def _stratum(samples: PointGroups, low: float, high: float) -> np.ndarray:

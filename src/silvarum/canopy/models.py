@@ -13,7 +13,7 @@ from silvarum.errors import InputError, require_range
 from silvarum.geo.cells import cell_numbers, highest_by_cell, top_point_by_cell
 from silvarum.geo.grid import Grid
 from silvarum.geo.tin import Tin
-from silvarum.kernels import kernel, lean_kernel
+from silvarum.kernels import inline_kernel, kernel, lean_kernel, unsigned
 from silvarum.points.cloud import Cloud
 
 
@@ -63,17 +63,7 @@ class Filled:
     def __call__(self, cloud: Cloud, grid: Grid) -> np.ndarray:
         margin, passes = self._margin(grid.width), self._hole_passes(grid.width)
         heights = np.maximum(Highest()(cloud, grid.padded(margin)), 0)
-        empty = np.isnan(heights)
-        for _ in range(passes):
-            heights = _shrink_holes(heights, heights.copy())
-        # Take back what spread outwards, at the survey's edge and into wide holes.
-        beyond = np.isnan(heights)
-        for _ in range(passes):
-            beyond[1:] |= beyond[:-1]
-            beyond[:-1] |= beyond[1:]
-            beyond[:, 1:] |= beyond[:, :-1]
-            beyond[:, :-1] |= beyond[:, 1:]
-        heights[beyond & empty] = np.nan
+        heights = _without_holes(heights, passes)
         for _ in range(self.pit_passes):
             heights = _raise_pits(heights, self.depth, heights.copy())
         # The last pass may itself have left one. Raising it only to its lowest neighbour makes no more.
@@ -144,20 +134,43 @@ CanopyModel = Highest | Filled | PitFree
 CANOPY_MODELS: dict[str, CanopyModel] = {"filled": Filled(), "highest": Highest(), "pitfree": PitFree()}
 
 
+def _without_holes(heights: np.ndarray, passes: int) -> np.ndarray:
+    """Fill the holes up to twice `passes` cells wide. Cells within that of the rim may be wrong."""
+    beyond = empty = np.isnan(heights)
+    for _ in range(passes):
+        heights = _shrink_holes(heights, heights.copy())
+        beyond = np.isnan(heights)
+        if not beyond[1:-1, 1:-1].any():
+            return heights
+    # Take back what spread outwards, at the survey's edge and into wide holes.
+    for _ in range(passes):
+        beyond[1:] |= beyond[:-1]
+        beyond[:-1] |= beyond[1:]
+        beyond[:, 1:] |= beyond[:, :-1]
+        beyond[:, :-1] |= beyond[:, 1:]
+    heights[beyond & empty] = np.nan
+    return heights
+
+
 @kernel
 def _shrink_holes(heights: np.ndarray, filled: np.ndarray) -> np.ndarray:
-    """Give each empty cell the mean of its neighbours, if it has any."""
-    rows, columns = heights.shape
-    for row in range(rows):
-        for column in range(columns):
-            if math.isnan(heights[row, column]):
-                total = count = 0.0
-                for near_row in range(max(row - 1, 0), min(row + 2, rows)):
-                    for near_column in range(max(column - 1, 0), min(column + 2, columns)):
-                        if not math.isnan(heights[near_row, near_column]):
-                            total, count = total + heights[near_row, near_column], count + 1
-                filled[row, column] = total / count
+    """Give each empty cell inside the rim the mean of its neighbours, if it has any."""
+    for row in range(1, heights.shape[0] - 1):
+        north, own, south, result = heights[row - 1], heights[row], heights[row + 1], filled[row]
+        for west in range(len(own) - 2):  # every cell alike, so that many are worked at once
+            total, count = _add_known(south, west, *_add_known(own, west, *_add_known(north, west, 0.0, 0.0)))
+            result[west + 1] = total / count if math.isnan(own[west + 1]) else own[west + 1]
     return filled
+
+
+@inline_kernel
+def _add_known(row: np.ndarray, west: int, total: float, count: float) -> tuple[float, float]:
+    """Add those of three cells that have a value to a total and a count."""
+    for step in range(3):
+        value = row[unsigned(west + step)]
+        total += 0.0 if math.isnan(value) else value
+        count += 0.0 if math.isnan(value) else 1.0
+    return total, count
 
 
 @kernel

@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from silvarum.geo.grid import STEPS_PER_METRE
-from silvarum.kernels import lean_kernel
+from silvarum.kernels import inline_kernel, lean_kernel, unsigned
 
 # A point is sorted as one 64-bit key: group, height in steps above the lowest possible, intensity.
 _INTENSITY_BITS, _HEIGHT_BITS = 16, 27
 _GROUP_SHIFT = _INTENSITY_BITS + _HEIGHT_BITS  # which leaves room for a million groups
+_INTENSITY_MASK, _HEIGHT_MASK = (1 << _INTENSITY_BITS) - 1, (1 << _HEIGHT_BITS) - 1
 _ZERO = 1 << (_HEIGHT_BITS - 1)  # 3,355 m
 
 
@@ -25,19 +26,18 @@ class HeightProfiles:
         keys = np.empty(len(groups), np.int64)
         self._keys = keys[: _pack(groups, height, intensity, keys)]
         self._keys.sort()
-        self._bases = np.arange(count, dtype=np.int64) << _GROUP_SHIFT
-        self._edges = np.append(np.searchsorted(self._keys, self._bases), len(self._keys))
+        self._edges = np.searchsorted(
+            self._keys.view(np.uint64), np.arange(count + 1, dtype=np.uint64) << _GROUP_SHIFT
+        )
         self.n = np.diff(self._edges)
 
     def up_to(self, height: float | np.ndarray) -> np.ndarray:
         """How many points are at or below `height`: one value, or an array whose last axis is the groups."""
-        steps = (
-            np.floor(np.nan_to_num(height) * STEPS_PER_METRE + 1e-6).astype(np.int64).clip(-_ZERO, _ZERO - 1)
-        )
-        return (
-            np.searchsorted(self._keys, self._bases + ((steps + _ZERO + 1) << _INTENSITY_BITS))
-            - self._edges[:-1]
-        )
+        limits = np.empty((*np.shape(height)[:-1], len(self.n)))
+        limits[...] = height
+        counts = np.empty(limits.shape, np.int64)
+        _count_up_to(self._keys, self._edges, limits.reshape(-1), counts.reshape(-1))
+        return counts
 
     def below(self, height: float | np.ndarray) -> np.ndarray:
         return self.up_to((np.ceil(height * STEPS_PER_METRE - 1e-6) - 1) / STEPS_PER_METRE)
@@ -47,11 +47,10 @@ class HeightProfiles:
 
     def percentile(self, percent: float, above: float | None = None) -> np.ndarray:
         """Interpolated linearly, over all points or those above a height; NaN where there are none."""
-        skipped = 0 if above is None else self.up_to(above)
-        whole, part = np.divmod((self.n - skipped - 1) * percent, 100)
-        place = self._edges[:-1] + skipped + whole.astype(np.int64)
-        low, high = self._height_at(place), self._height_at(place + (part > 0))
-        return np.where(self.n > skipped, (low + (high - low) * part / 100) / STEPS_PER_METRE, np.nan)
+        starts = self._edges[:-1] if above is None else self._edges[:-1] + self.up_to(above)
+        heights = np.empty(len(self.n))
+        _find_percentiles(self._keys, starts, self._edges[1:], float(percent), heights)
+        return heights
 
     def intensity_up_to(self, height: float | np.ndarray) -> np.ndarray:
         """The summed intensity of the points at or below `height`."""
@@ -70,11 +69,9 @@ class HeightProfiles:
 
     @cached_property
     def _running_intensity(self) -> np.ndarray:
-        return np.append(0, np.cumsum(self._keys & ((1 << _INTENSITY_BITS) - 1)))
-
-    def _height_at(self, place: np.ndarray) -> np.ndarray:
-        keys = self._keys.take(place, mode="clip") if len(self._keys) else np.zeros_like(place)
-        return (keys >> _INTENSITY_BITS & ((1 << _HEIGHT_BITS) - 1)) - _ZERO
+        running = np.empty(len(self._keys) + 1, np.int64)
+        _run_intensity(self._keys, running)
+        return running
 
     def _moments(self, shift: int, bits: int) -> np.ndarray:
         moments = np.empty((5, len(self.n)))
@@ -100,6 +97,47 @@ def _pack(groups: np.ndarray, height: np.ndarray, intensity: np.ndarray, keys: n
         keys[kept] = np.int64(groups[point]) << _GROUP_SHIFT | steps << _INTENSITY_BITS | intensity[point]
         kept += groups[point] >= 0
     return kept
+
+
+@inline_kernel
+def _steps_of(key: int) -> int:
+    return (key >> _INTENSITY_BITS & _HEIGHT_MASK) - _ZERO
+
+
+@lean_kernel
+def _count_up_to(keys: np.ndarray, edges: np.ndarray, limits: np.ndarray, counts: np.ndarray) -> None:
+    """A binary search for each limit. `limits` runs through the groups, once or more."""
+    groups = len(edges) - 1
+    for group in range(groups):
+        for place in range(group, len(limits), groups):
+            limit = 0.0 if np.isnan(limits[place]) else np.floor(limits[place] * STEPS_PER_METRE + 1e-6)
+            low, size = edges[group], edges[group + 1] - edges[group]
+            while size > 0:
+                half = size >> 1
+                is_under = _steps_of(keys[unsigned(low + half)]) <= max(limit, -_ZERO)
+                low, size = low + is_under * (size - half), half
+            counts[place] = low - edges[group]
+
+
+@lean_kernel
+def _find_percentiles(
+    keys: np.ndarray, starts: np.ndarray, ends: np.ndarray, percent: float, heights: np.ndarray
+) -> None:
+    for group in range(len(starts)):
+        heights[group] = np.nan
+        if ends[group] > starts[group]:
+            whole, part = divmod((ends[group] - starts[group] - 1) * percent, 100)
+            place = starts[group] + int(whole)
+            low, high = _steps_of(keys[place]), _steps_of(keys[place + (part > 0)])
+            heights[group] = (low + (high - low) * part / 100) / STEPS_PER_METRE
+
+
+@lean_kernel
+def _run_intensity(keys: np.ndarray, running: np.ndarray) -> None:
+    running[0] = total = 0
+    for point in range(len(keys)):
+        total += keys[point] & _INTENSITY_MASK
+        running[point + 1] = total
 
 
 @lean_kernel

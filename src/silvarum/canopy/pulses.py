@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from silvarum.errors import InputError
-from silvarum.geo.cells import cell_numbers
+from silvarum.geo.cells import cell_numbers, count_by_cell
 from silvarum.geo.grid import Grid, bounds_of
 from silvarum.points.cloud import Cloud
 
@@ -17,10 +17,9 @@ _FEWEST_PULSES = 20  # in a thinning cell, so that rounding changes the density 
 
 def densities(cloud: Cloud, grid: Grid) -> np.ndarray:
     """Pulses (first returns) and points per m², as two bands; NaN where there are no points."""
-    slots = cell_numbers(grid, cloud.x, cloud.y) + 1
-    size = grid.rows * grid.columns + 1
-    points = np.bincount(slots, minlength=size)[1:]
-    pulses = np.bincount(slots[cloud["return_number"] <= 1], minlength=size)[1:]
+    cells, count = cell_numbers(grid, cloud.x, cloud.y), grid.rows * grid.columns
+    points = count_by_cell(cells, count)
+    pulses = count_by_cell(cells, count, cloud["return_number"] <= 1)
     counts = np.where(points > 0, [pulses, points], np.nan)
     return counts.reshape(2, *grid.shape) / (grid.width * grid.height)
 

@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from silvarum.canopy.profiles import HeightProfiles
-from silvarum.geo.cells import cell_numbers, highest_by_cell
+from silvarum.geo.cells import cell_numbers, count_by_cell
 from silvarum.geo.grid import Grid, bounds_of
+from silvarum.kernels import lean_kernel, unsigned
 from silvarum.points.cloud import Cloud
 
 CANOPY = 2.0  # metres: returns above this are canopy
@@ -33,13 +34,22 @@ class PointGroups:
     @cached_property
     def first(self) -> HeightProfiles:
         """Of first returns. A return number of 0, which some software writes, counts as first."""
-        return self._profiles(np.where(self.cloud["return_number"] <= 1, self.groups, np.int32(-1)))
+        is_later = self.cloud["return_number"] > 1
+        return self._profiles(self.groups | -is_later.view(np.int8))  # -1 has every bit set
 
     @cached_property
     def returns(self) -> np.ndarray:
         """Counts by return number, 0 to 15, and group."""
-        slots = (self.groups + 1) * 16 + self.cloud["return_number"].clip(1, 15)
-        return np.bincount(slots, minlength=16 * (self.count + 1)).reshape(-1, 16)[1:].T
+        counts = np.zeros((self.count + 1, 16), np.int64)
+        _count_returns(self.groups, self.cloud["return_number"].astype(np.uint8, copy=False), counts)
+        return counts[1:].T
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        """West, south, east and north of each group's points."""
+        boxes = np.tile([np.inf, np.inf, -np.inf, -np.inf], (self.count + 1, 1))
+        _widen_boxes(self.groups, self.cloud.x, self.cloud.y, boxes)
+        return boxes[1:]
 
     @cached_property
     def layers(self) -> np.ndarray:
@@ -50,14 +60,18 @@ class PointGroups:
     @cached_property
     def terrain(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the ground's elevation under the points."""
-        centimetres = np.rint((self.cloud.z - self.cloud["height"]) * 100)  # whole numbers add up exactly
-        mean = self.total(centimetres) / self.all.n
-        rough = np.append(np.rint(mean), 0)
-        variance = self.total((centimetres - rough[self.groups]) ** 2) / self.all.n - (mean - rough[:-1]) ** 2
+        sums = np.zeros((self.count + 1, 2), np.int64)
+        _sum_terrain(self.groups, self.cloud.z, self.cloud["height"], sums)
+        total, squares = sums[1:].T
+        n = self.all.n
+        mean = total / n
+        rough = np.rint(total / n.clip(1)).astype(np.int64)
+        variance = (squares - 2 * rough * total + n * rough**2) / n - (mean - rough) ** 2
         return mean / 100, np.sqrt(variance.clip(0)) / 100
 
-    def total(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return np.bincount(self.groups[among] + 1, values[among], self.count + 1)[1:]
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """The sum of flags or integers in each group."""
+        return count_by_cell(self.groups, self.count, values)
 
     def leaf_area(self, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
         """Leaf area (m²/m²) between heights, from the share of the returns that pass through them.
@@ -71,9 +85,9 @@ class PointGroups:
         """On world-aligned pixels: the group at each one's centre, and its highest point of that group."""
         grid = Grid.covering(bounds_of(self.cloud.x, self.cloud.y), size)
         owners = self._group_at(*(centres.ravel() for centres in np.meshgrid(*grid.centres())))
-        pixels = cell_numbers(grid, self.cloud.x, self.cloud.y)
-        pixels[owners[pixels] != self.groups] = -1
-        highest = highest_by_cell(pixels, self.cloud["height"], len(owners))
+        pixels, highest = cell_numbers(grid, self.cloud.x, self.cloud.y), np.full(len(owners), -np.inf)
+        _raise_own_pixels(self.groups, pixels, self.cloud["height"], owners.astype(np.int32), highest)
+        highest[highest == -np.inf] = np.nan
         return np.where(np.isnan(highest), -1, owners).reshape(grid.shape), highest.reshape(grid.shape)
 
     def mean_by_group(self, groups: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -93,3 +107,36 @@ class PointGroups:
         cloud = self.cloud
         intensity = cloud["intensity"] if "intensity" in cloud else np.zeros(len(cloud), np.uint16)
         return HeightProfiles(groups, self.count, cloud["height"], intensity.astype(np.uint16, copy=False))
+
+
+@lean_kernel
+def _count_returns(groups: np.ndarray, numbers: np.ndarray, counts: np.ndarray) -> None:
+    for point in range(len(groups)):
+        counts[unsigned(groups[point] + 1), unsigned(min(max(numbers[point], 1), 15))] += 1
+
+
+@lean_kernel
+def _widen_boxes(groups: np.ndarray, x: np.ndarray, y: np.ndarray, boxes: np.ndarray) -> None:
+    for point in range(len(groups)):
+        group = unsigned(groups[point] + 1)
+        boxes[group, 0], boxes[group, 2] = min(boxes[group, 0], x[point]), max(boxes[group, 2], x[point])
+        boxes[group, 1], boxes[group, 3] = min(boxes[group, 1], y[point]), max(boxes[group, 3], y[point])
+
+
+@lean_kernel
+def _sum_terrain(groups: np.ndarray, z: np.ndarray, height: np.ndarray, sums: np.ndarray) -> None:
+    """Of the ground's elevations and their squares, in whole centimetres, which add up alike in any order."""
+    for point in range(len(groups)):
+        group, centimetres = unsigned(groups[point] + 1), np.int64(np.rint((z[point] - height[point]) * 100))
+        sums[group, 0] += centimetres
+        sums[group, 1] += centimetres * centimetres
+
+
+@lean_kernel
+def _raise_own_pixels(
+    groups: np.ndarray, pixels: np.ndarray, height: np.ndarray, owners: np.ndarray, highest: np.ndarray
+) -> None:
+    for point in range(len(groups)):
+        pixel = unsigned(pixels[point])
+        if pixels[point] >= 0 and owners[pixel] == groups[point]:
+            highest[pixel] = max(highest[pixel], height[point])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from silvarum.geo.grid import NUDGE, Grid
-from silvarum.kernels import lean_kernel, unsigned
+from silvarum.kernels import inline_kernel, lean_kernel, unsigned
 
 
 def cell_numbers(grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -20,6 +20,13 @@ def highest_by_cell(cells: np.ndarray, values: np.ndarray, count: int) -> np.nda
     _raise_to_highest(cells, values, highest)
     highest[highest == -np.inf] = np.nan
     return highest
+
+
+def count_by_cell(cells: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """The number of points in each of `count` cells, or the sum of their `weights`: flags or integers."""
+    totals = np.zeros(count + 1, np.int64)
+    _add_up(cells, np.ones(len(cells), bool) if weights is None else weights, totals)
+    return totals[1:]
 
 
 def top_point_by_cell(
@@ -39,7 +46,7 @@ def chain_by_cell(cells: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     return first, following
 
 
-@lean_kernel
+@inline_kernel
 def outranks(x: np.ndarray, y: np.ndarray, z: np.ndarray, point: int, other: int) -> bool:
     """Whether `point` is higher than `other`; at equal heights, further west, then further south."""
     if z[point] != z[other]:
@@ -72,6 +79,12 @@ def _raise_to_highest(cells: np.ndarray, values: np.ndarray, highest: np.ndarray
         cell = cells[point]
         if cell >= 0:
             highest[unsigned(cell)] = max(highest[unsigned(cell)], values[point])
+
+
+@lean_kernel
+def _add_up(cells: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    for point in range(len(cells)):
+        totals[unsigned(cells[point] + 1)] += weights[point]
 
 
 @lean_kernel

@@ -21,7 +21,7 @@ MAX_SLOPE = math.sqrt(1 / 0.03**2 - 1)  # 88°; as in lidR, a steeper one is a s
 GAP_REACH = MAX_EDGE / math.sqrt(3)  # how far a place in a triangle can be from its nearest corner
 _GROWTH = 4
 _NEAREST = 3
-_RINGS = 10  # of cells, in the search for the nearest
+_RINGS = 5  # of cells, in the search for the nearest
 _MARGIN = 8  # spacings of the ground points
 
 

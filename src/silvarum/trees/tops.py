@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
 from silvarum.errors import InputError
 from silvarum.geo.cells import cell_numbers, chain_by_cell, highest_by_cell, outranks
 from silvarum.geo.grid import Grid, bounds_of
-from silvarum.kernels import lean_kernel
+from silvarum.kernels import inline_kernel, lean_kernel, unsigned
 from silvarum.points.cloud import Cloud
 
 ID_COLUMNS, ID_STEPS_A_METRE = 2**26, 20  # the lattice that `tree_ids` numbers
@@ -62,20 +62,27 @@ class LocalMaxima:
             return np.empty(0, np.int32)
         x, y, height = cloud.x, cloud.y, cloud["height"]
         # A cell lies wholly in the window of each of its points, so only its highest can be a top.
-        grid = Grid.covering(bounds_of(x, y), 0.22 * self.window).padded(1)
+        size = 0.22 * self.window
+        reach = math.ceil(self.buffer / size)
+        grid = Grid.covering(bounds_of(x, y), size).padded(reach + 1)
         cells, count = cell_numbers(grid, x, y), grid.rows * grid.columns
-        highest = highest_by_cell(cells, height, count).reshape(grid.shape)
-        # Nor can that be one if it is lower than a cell beside it, which is also wholly in its window.
-        around = np.fmax(
-            np.fmax(highest[:-2], highest[2:])[:, 1:-1], np.fmax(highest[:, :-2], highest[:, 2:])[1:-1]
-        )
-        hopeful = (highest[1:-1, 1:-1] >= self.min_height) & ~(around > highest[1:-1, 1:-1])
-        first, following = chain_by_cell(cells, count)
-        rows, columns = np.nonzero(np.pad(hopeful, 1))
-        tops = np.empty(len(rows), np.int32)
-        shape = float(self.window), float(self.growth), grid.width, grid.west, grid.north
-        _find_tops((x, y, height), highest, first.reshape(grid.shape), following, shape, rows, columns, tops)
+        highest = highest_by_cell(cells, height, count)
+        steps, nearest, furthest = _cells_outwards(reach)
+        around = (steps @ np.array([grid.columns, 1]), nearest * size, furthest * size)
+        window = float(self.window), float(self.growth)
+        tops = np.empty(count, np.int32)
+        tops = tops[: _find_hopeful(highest, grid.columns, float(self.min_height), tops)]
+        _find_tops((x, y, height), highest, *chain_by_cell(cells, count), around, window, tops)
         return tops[tops >= 0]
+
+
+@lru_cache(maxsize=8)
+def _cells_outwards(reach: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The steps to the cells around one, nearest first; and how near and how far their points can be."""
+    steps = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
+    nearest, furthest = (np.hypot(*(np.abs(steps) + more).clip(0).T) for more in (-1.001, 1.001))
+    order = np.lexsort([furthest, nearest])[1:]
+    return steps[order], nearest[order], furthest[order]
 
 
 def tree_ids(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -90,43 +97,62 @@ def tree_ids(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
+def _find_hopeful(highest: np.ndarray, columns: int, min_height: float, cells: np.ndarray) -> int:
+    """List and count the cells no lower than the four beside them, which lie wholly in the window."""
+    count = 0
+    for cell in range(columns, len(highest) - columns):
+        own = highest[unsigned(cell)]
+        is_lower = False
+        for step in (-columns, -1, 1, columns):
+            is_lower |= highest[unsigned(cell + step)] > own
+        cells[unsigned(count)] = cell
+        count += (own >= min_height) & (not is_lower)
+    return count
+
+
+@lean_kernel
 def _find_tops(
     points: tuple[np.ndarray, np.ndarray, np.ndarray],
     highest: np.ndarray,
     first: np.ndarray,
     following: np.ndarray,
-    shape: tuple[float, ...],
-    rows: np.ndarray,
-    columns: np.ndarray,
+    around: tuple[np.ndarray, np.ndarray, np.ndarray],
+    window: tuple[float, float],
     tops: np.ndarray,
 ) -> None:
-    """The highest point of each given cell, or -1 if another in its window outranks it."""
-    (x, y, height), (window, growth, cell_size, west, north) = points, shape
-    for place in range(len(rows)):
-        row, column = rows[place], columns[place]
-        point: Any = np.int64(first[row, column])
-        other = point
+    """Replace each cell in `tops` by its highest point, or by -1 if another in its window outranks that."""
+    (x, y, height), (steps, nearest, _) = points, around
+    for place in range(len(tops)):
+        cell, tops[place] = tops[place], -1
+        own = highest[unsigned(cell)]
+        radius = (window[0] + window[1] * min(max(own, 0), _TALLEST)) / 2
+        if _has_higher_cell_inside(highest, cell, around, radius):
+            continue
+        point = other = first[cell]
         while other >= 0:
             point, other = other if outranks(x, y, height, other, point) else point, following[other]
-        radius = (window + growth * min(max(height[point], 0), _TALLEST)) / 2
-        reach, beaten = math.ceil(radius / cell_size), False
-        # Most lose to a cell that lies wholly in the window, which needs no look at its points.
-        east = (x[point] - west) / cell_size - 0.5
-        south = (north - y[point]) / cell_size - 0.5
-        for near_row in range(max(row - reach, 0), min(row + reach + 1, first.shape[0])):
-            for near_column in range(max(column - reach, 0), min(column + reach + 1, first.shape[1])):
-                furthest = (abs(near_column - east) + 0.501) ** 2 + (abs(near_row - south) + 0.501) ** 2
-                beaten |= (furthest * cell_size**2 < radius**2) & (
-                    highest[near_row, near_column] > height[point]
-                )
-        for near_row in range(max(row - reach, 0), 0 if beaten else min(row + reach + 1, first.shape[0])):
-            for near_column in range(max(column - reach, 0), min(column + reach + 1, first.shape[1])):
-                other = (
-                    first[near_row, near_column] if highest[near_row, near_column] >= height[point] else -1
-                )
-                while other >= 0 and not beaten:
-                    near = (x[other] - x[point]) ** 2 + (y[other] - y[point]) ** 2 <= radius * radius + 1e-7
-                    beaten, other = near and outranks(x, y, height, other, point), following[other]
-            if beaten:
+        beaten = False
+        for near in range(len(steps)):
+            if beaten or nearest[near] > radius:
                 break
+            other = (
+                first[cell + steps[near]] if highest[unsigned(cell + steps[near])] >= own else np.int32(-1)
+            )
+            while other >= 0 and not beaten:
+                is_near = (x[other] - x[point]) ** 2 + (y[other] - y[point]) ** 2 <= radius * radius + 1e-7
+                beaten, other = is_near and outranks(x, y, height, other, point), following[other]
         tops[place] = -1 if beaten else point
+
+
+@inline_kernel
+def _has_higher_cell_inside(
+    highest: np.ndarray, cell: int, around: tuple[np.ndarray, np.ndarray, np.ndarray], radius: float
+) -> bool:
+    """Most cells lose to one that lies wholly in the window, which needs no look at any point."""
+    steps, _, furthest = around
+    for near in range(len(steps)):
+        if furthest[near] >= radius:
+            break
+        if highest[unsigned(cell + steps[near])] > highest[unsigned(cell)]:
+            return True
+    return False

@@ -48,7 +48,7 @@ def triangulate(points: np.ndarray, z: np.ndarray, mesh: np.ndarray) -> tuple[np
     seams, stack = np.full(count + strips, -1, np.int32), np.empty((count + 2, 2), np.int32)
     _fill_between_strips(ordered, starts[: strips + 1], seams, stack, mesh)
     work, claimed = np.empty((2, 2 * count + 4 * _BATCH), np.int32), np.zeros(len(mesh), bool)
-    if not _flip_to_delaunay(ordered, mesh, work, claimed) or not _has_area(mesh):
+    if not _flip_to_delaunay(ordered, mesh, work, claimed) or mesh[:, 2].max() == GHOST:
         return None
     return ordered, lowest[:count]
 
@@ -115,7 +115,7 @@ def _fill_between_strips(
 ) -> None:
     """Go east along each two chains. `stack` has the vertices that are still open, and the edge up to each.
 
-    An edge is a side; or, negated with ~, a place in `seams`, where a chain's edge keeps the first side on it.
+    An edge is a side; or, negated with ~, a place in `seams`, which keeps the first side on a chain's edge.
     """
     if not has_usual_rows(points, mesh):
         return
@@ -294,11 +294,3 @@ def _needs_flip(points: np.ndarray, apex: int, start: int, end: int, opposite: i
     cx, cy = points[unsigned(end), 0] - x, points[unsigned(end), 1] - y
     inside, is_sure = in_circle(float(ax), float(ay), float(bx), float(by), float(cx), float(cy))
     return inside if is_sure else is_just_in_circle(ax, ay, bx, by, cx, cy)
-
-
-@lean_kernel
-def _has_area(mesh: np.ndarray) -> bool:
-    for triangle in range(len(mesh)):
-        if mesh[triangle, 2] != GHOST:
-            return True
-    return False

@@ -16,6 +16,7 @@ from silvarum.engine.store import Arrays
 from silvarum.engine.view import Entry, View
 from silvarum.geo.grid import STEPS_PER_METRE, Grid, bounds_of, padded
 from silvarum.geo.rasters import overlap
+from silvarum.kernels import lean_kernel, unsigned
 from silvarum.pipeline.survey.structures import overview_entry
 from silvarum.points.cloud import GROUND, LOW_NOISE, UNCLASSIFIED, WATER, Cloud
 from silvarum.terrain.floor import CELL
@@ -207,11 +208,9 @@ def _heights(own: Entry, asked: np.ndarray, ground: np.ndarray, outside: np.ndar
     """`ground` is under the points at `asked`. Those `outside` lie beyond its hull, and some have NaN."""
     unknown = np.isnan(ground[outside])
     ground[outside[unknown]] = 0
-    ground *= STEPS_PER_METRE
-    height = np.zeros_like(own["z"])
-    kept = own["kept"]
+    height, kept = np.zeros_like(own["z"]), own["kept"]
+    _subtract_ground(own["z"], asked, ground, height)
     lost = asked[outside[unknown]]
-    height[asked] = own["z"].take(asked) - np.rint(ground, out=ground).astype(np.int32)
     entry = {"height": height} | tallied(
         extrapolated=kept[asked[outside[~unknown]]].sum(), no_terrain=kept[lost].sum()
     )
@@ -219,3 +218,10 @@ def _heights(own: Entry, asked: np.ndarray, ground: np.ndarray, outside: np.ndar
         entry["kept"] = kept.copy()
         entry["kept"][lost], height[lost] = False, NO_HEIGHT
     return entry
+
+
+@lean_kernel
+def _subtract_ground(z: np.ndarray, asked: np.ndarray, ground: np.ndarray, height: np.ndarray) -> None:
+    for place in range(len(asked)):
+        point = unsigned(asked[place])
+        height[point] = z[point] - np.int32(np.rint(ground[place] * STEPS_PER_METRE))

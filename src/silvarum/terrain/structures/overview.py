@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from silvarum.geo.grid import STEPS_PER_METRE
-from silvarum.kernels import lean_kernel, unsigned
+from silvarum.kernels import inline_kernel, lean_kernel, unsigned
 
 CELL = 250 / 256  # metres: a whole number of these fits any chunk of work
 STANDING = 2.0  # metres: what is lower is never canopy
@@ -179,7 +179,7 @@ def _find_highest(points: Steps, first: tuple[int, int], columns: int, found: np
                 )
 
 
-@lean_kernel
+@inline_kernel
 def _rank(points: Steps, point: int) -> tuple[int, int, bool]:
     return points.x[point], points.y[point], 0 < points.return_number[point] < points.number_of_returns[point]
 
