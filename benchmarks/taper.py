@@ -1,9 +1,10 @@
-"""The taper commands: python benchmarks/taper.py accuracy|speed|networks|study|full-grid."""
+"""The taper commands: python benchmarks/taper.py accuracy|speed|log-table|networks|study|full-grid."""
 
 import json
 import logging
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,13 +14,16 @@ import pandas as pd
 from timing import DATA, SILVARUM, time_call, time_process
 
 import silvarum
+from silvarum.estimation.yields import Yields
 from silvarum.learn.folds import splits
 from silvarum.learn.scores import score
+from silvarum.stems.data import Trees
 from silvarum.stems.fitting import serial_blas
 from silvarum.stems.forms import FitOptions, fit_form
 from silvarum.stems.measurements.read import read_stems
 from silvarum.stems.model import TaperModel, validate
 from silvarum.stems.networks.options import NetworkOptions
+from silvarum.stems.products import Products
 from silvarum.stems.realism import SizeGrid, violations_for
 from silvarum.stems.validation import cross_validate
 
@@ -114,6 +118,28 @@ def speed():
         print(f"baseline: pandas reads 1 M trees and writes them with one more column in {copy:.2f} s")
 
 
+def log_table():
+    """A simulated survey's trees, block by block as in `inventory`: from the table, and cut one by one."""
+    random = np.random.default_rng(0)
+    dbh = random.lognormal(np.log(22), 0.4, 120_000)
+    trees = Trees.of(dbh, 1.3 + 38 * np.exp(-18 / (dbh + 7) + random.normal(0, 0.1, len(dbh))))
+    yields = Yields(silvarum.taper_fit(BRAZIL).model, products=Products.read(PRODUCTS))
+    yields.of(trees.take(slice(10)))
+    found = {}
+    for label, each in {"table": yields.with_log_table(), "exact": yields}.items():
+        start = time.process_time()
+        found[label] = pd.concat(
+            each.of(trees.take(rows)).trees for rows in np.split(np.arange(len(dbh)), 30)
+        )
+        print(f"{label}: {time.process_time() - start:.2f} CPU s")
+    for name in ("logs", "log_volume_m3", "log_value"):
+        table, exact = (each[name].to_numpy() for each in found.values())
+        median, most = np.quantile(np.abs(table[exact > 0] / exact[exact > 0] - 1), [0.5, 0.95])
+        print(
+            f"{name}: total {table.sum() / exact.sum() - 1:+.3%}; a tree {median:.1%}, 95% within {most:.1%}"
+        )
+
+
 def small_networks():
     """The 57 networks of 1-3 layers of 10, in each set's five folds: as published, and with correction."""
     options = FitOptions(networks=NetworkOptions(layers=[1, 2, 3], neurons=[10]))
@@ -155,6 +181,7 @@ if __name__ == "__main__":
     parts = {
         "accuracy": accuracy,
         "speed": speed,
+        "log-table": log_table,
         "networks": small_networks,
         "study": study,
         "full-grid": partial(study, "--full-grid"),
