@@ -119,8 +119,10 @@ def _count_returns(groups: np.ndarray, numbers: np.ndarray, counts: np.ndarray) 
 def _widen_boxes(groups: np.ndarray, x: np.ndarray, y: np.ndarray, boxes: np.ndarray) -> None:
     for point in range(len(groups)):
         group = unsigned(groups[point] + 1)
-        boxes[group, 0], boxes[group, 2] = min(boxes[group, 0], x[point]), max(boxes[group, 2], x[point])
-        boxes[group, 1], boxes[group, 3] = min(boxes[group, 1], y[point]), max(boxes[group, 3], y[point])
+        west, south, east, north = boxes[group, 0], boxes[group, 1], boxes[group, 2], boxes[group, 3]
+        if not (west <= x[point] <= east and south <= y[point] <= north):
+            boxes[group, 0], boxes[group, 2] = min(west, x[point]), max(east, x[point])
+            boxes[group, 1], boxes[group, 3] = min(south, y[point]), max(north, y[point])
 
 
 @lean_kernel

@@ -171,10 +171,9 @@ def _to_steps(
     west, south, steps = frame
     left, bottom, right, top = SPAN, SPAN, -SPAN, -SPAN
     for point in range(len(x)):
-        east, north = (
-            np.int32(np.rint((x[point] - west) * steps)),
-            np.int32(np.rint((y[point] - south) * steps)),
-        )
-        points[point, 0], points[point, 1], levels[point] = east, north, np.rint(z[point] * STEPS_PER_METRE)
-        left, bottom, right, top = min(left, east), min(bottom, north), max(right, east), max(top, north)
+        points[point, 0] = np.rint((x[point] - west) * steps)
+        points[point, 1] = np.rint((y[point] - south) * steps)
+        levels[point] = np.rint(z[point] * STEPS_PER_METRE)
+        left, right = min(left, points[point, 0]), max(right, points[point, 0])
+        bottom, top = min(bottom, points[point, 1]), max(top, points[point, 1])
     return left, bottom, right, top

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from silvarum.geo.grid import Grid
-from silvarum.kernels import kernel
+from silvarum.kernels import kernel, unsigned
 
 COLUMN = 5.0  # metres wide
 WIDEST_GAP = 90  # metres of empty air: more than lies under any crown
@@ -89,14 +89,19 @@ def _find_levels(
     cells: np.ndarray, z: np.ndarray, levels: np.ndarray, lows: np.ndarray, highs: np.ndarray
 ) -> None:
     for point in range(len(z)):
-        level, cell = math.floor(min(max(z[point], -_FAR), _FAR)), cells[point]
-        levels[point], lows[cell], highs[cell] = level, min(lows[cell], level), max(highs[cell], level)
+        levels[point] = np.int32(np.floor(min(max(z[point], -_FAR), _FAR)))
+    for point in range(len(z)):
+        level, cell = levels[point], unsigned(cells[point])
+        if (
+            level < lows[cell] or level > highs[cell]
+        ):  # seldom, so that no point waits for the last one's store
+            lows[cell], highs[cell] = min(lows[cell], level), max(highs[cell], level)
 
 
 @kernel
 def _tally_levels(cells: np.ndarray, levels: np.ndarray, origins: np.ndarray, tallies: np.ndarray) -> None:
     for point in range(len(cells)):
-        tallies[origins[cells[point]] + levels[point]] += 1
+        tallies[unsigned(origins[unsigned(cells[point])] + levels[point])] += 1
 
 
 @kernel
@@ -120,8 +125,9 @@ def _judge(
         for column in range(_ALL):
             cell = windows[column, window]
             start, first, depth = starts[cell], lows[cell] - base, depths[cell]
+            before = running[start]
             for level in range(levels):
-                count = running[start + min(max(level - first, 0), depth)] - running[start]
+                count = running[unsigned(start + min(max(level - first, 0), depth))] - before
                 under[column, level] = count
                 under[_ALL, level] += count
         layer = _lowest_layer(under, last, columns)

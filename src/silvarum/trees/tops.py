@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -128,16 +129,15 @@ def _find_tops(
         radius = (window[0] + window[1] * min(max(own, 0), _TALLEST)) / 2
         if _has_higher_cell_inside(highest, cell, around, radius):
             continue
-        point = other = first[cell]
+        point: Any = np.int64(first[cell])
+        other = point
         while other >= 0:
             point, other = other if outranks(x, y, height, other, point) else point, following[other]
         beaten = False
         for near in range(len(steps)):
             if beaten or nearest[near] > radius:
                 break
-            other = (
-                first[cell + steps[near]] if highest[unsigned(cell + steps[near])] >= own else np.int32(-1)
-            )
+            other = first[cell + steps[near]] if highest[unsigned(cell + steps[near])] >= own else -1
             while other >= 0 and not beaten:
                 is_near = (x[other] - x[point]) ** 2 + (y[other] - y[point]) ** 2 <= radius * radius + 1e-7
                 beaten, other = is_near and outranks(x, y, height, other, point), following[other]

@@ -58,7 +58,7 @@ def _strip_keys(points: np.ndarray, position_bits: int, most_strips: int, keys: 
     """Keys that sort points by strip and then by x, and end in their positions. Returns the most strips."""
     west, east, first, last = SPAN, 0, 2**62, 0
     for point in range(len(keys)):
-        x, place = np.int64(points[point, 0]), np.int64(points[point, 1]) << _X_BITS | points[point, 0]
+        x, place = points[point, 0], points[point, 1] << _X_BITS | points[point, 0]
         west, east, first, last = min(west, x), max(east, x), min(first, place), max(last, place)
     south = first >> _X_BITS
     height = (last >> _X_BITS) - south + 1
@@ -66,8 +66,8 @@ def _strip_keys(points: np.ndarray, position_bits: int, most_strips: int, keys: 
     strips = min(math.ceil(height / spacing), most_strips, len(keys))
     per_step = strips / height
     for point in range(len(keys)):
-        x, y = np.int64(points[point, 0]), np.int64(points[point, 1])
-        strip = 1 + np.int64((y - south) * per_step)
+        x, y = points[point, 0], points[point, 1]
+        strip = 1 + int((y - south) * per_step)
         strip = 0 if y << _X_BITS | x == first else strips + 1 if y << _X_BITS | x == last else strip
         keys[point] = (strip << _X_BITS | x) << position_bits | point
     return strips + 2
@@ -277,7 +277,7 @@ def _flip(mesh: np.ndarray, sides: np.ndarray, claimed: np.ndarray, limit: int, 
         own_kept, other_kept = side - corner + before(corner), facing - back + before(back)
         for outer in (np.int64(side), np.int64(facing), own_kept, other_kept):
             doubtful[unsigned(count)] = outer
-            count += max(outer, mesh[unsigned(outer >> 2), unsigned(3 + (outer & 3))]) < limit
+            count += int(max(outer, mesh[unsigned(outer >> 2), unsigned(3 + (outer & 3))]) < limit)
     return count
 
 
