@@ -111,3 +111,26 @@ def test_no_cache_is_kept_where_other_users_can_write_and_the_run_says_so(tmp_pa
     assert run.stdout.split() == ["6", "0"]
     assert "NUMBA_CACHE_DIR" in run.stderr
     assert not any(shared.iterdir())
+
+
+def test_a_kernel_follows_changes_to_the_kernels_and_constants_of_other_files(tmp_path):
+    lines = [
+        "from silvarum.kernels import kernel",
+        "from other import SHARE, area",
+        "@kernel",
+        "def part(side): return SHARE * area(side)",
+        "print(part(3), sum(part.stats.cache_hits.values()))",
+    ]
+    (tmp_path / "program.py").write_text("\n".join(lines), encoding="utf-8")
+
+    def run(share, area):
+        other = f"{lines[0]}\nfrom shares import SHARE\n@kernel\ndef area(side): return {area}"
+        (tmp_path / "other.py").write_text(other, encoding="utf-8")
+        (tmp_path / "shares.py").write_text(f"SHARE = {share}", encoding="utf-8")
+        program = [sys.executable, "-B", tmp_path / "program.py"]
+        return subprocess.run(program, capture_output=True, text=True).stdout.split()
+
+    assert run(1, "side * side") == ["9", "0"]
+    assert run(1, "side * side") == ["9", "1"]
+    assert run(1, "side + side") == ["6", "0"]
+    assert run(2, "side + side") == ["12", "0"]

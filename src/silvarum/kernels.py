@@ -1,15 +1,18 @@
 """The one way to compile a numba kernel.
 
-Two shortcuts here rest on numba's private names. Where a release lacks them, kernels only take longer.
+Some of this rests on numba's private names. Where a release lacks them, kernels run as numba has them.
 """
 
+import hashlib
 import logging
 import os
 import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -61,6 +64,7 @@ def _compiled(function: Function, **options: Any) -> Function:
     _Announcer.is_cached &= _enable_cache(compiled) or _enable_temporary_cache(compiled)
     with suppress(*_CHANGED):
         _load_quickly(compiled._cache)
+        _watch_borrowed(compiled._cache, function)
     return cast(Function, compiled)
 
 
@@ -115,6 +119,39 @@ def _load_quickly(cache: Any) -> None:
             return None
 
     cache.load_overload = load_overload
+
+
+def _watch_borrowed(cache: Any, function: Callable[..., Any]) -> None:
+    """numba watches only a kernel's own file, so an upgrade would leave old code from others inside it."""
+    usual = cache._index_key
+
+    def index_key(*arguments: Any) -> Any:
+        return *usual(*arguments), hashlib.sha256(repr(_borrowed(function, set())).encode()).hexdigest()
+
+    cache._index_key = index_key
+
+
+def _borrowed(function: Any, seen: set[Any]) -> list[object]:
+    """The constants that a kernel names, and the files of the kernels that it calls, and theirs."""
+    seen.add(function)
+    found: list[object] = [_digest(function.__code__.co_filename)]
+    for name in _names(function.__code__):
+        value = function.__globals__.get(name)
+        if hasattr(value, "py_func") and value.py_func not in seen:
+            found += _borrowed(value.py_func, seen)
+        elif isinstance(value, int | float | str | tuple | np.generic | np.ndarray):
+            found.append(value.tobytes() if isinstance(value, np.ndarray) else value)
+    return found
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = [name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each)]
+    return [*code.co_names, *inner]
+
+
+@lru_cache
+def _digest(path: str) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
 class _Announcer(event.Listener):
