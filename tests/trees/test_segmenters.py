@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 
 import silvarum
 from silvarum.errors import InputError
@@ -104,7 +105,8 @@ def test_a_crown_has_the_cone_s_area_and_base_despite_shrubs_under_it():
 
 def test_a_crown_of_one_point_is_a_valid_polygon():
     cloud = cones((5, 5, 3, 0.12, 2))
-    (outline,) = Crowns.of(cloud, Segments.from_ids(cloud, cloud["true_tree"])).outline
+    crowns = Crowns.of(cloud, Segments.from_ids(cloud, cloud["true_tree"]))
+    outline = shapely.Polygon(crowns.outline[0, : crowns.corners[0]])
     assert outline.is_valid
     assert outline.area > 0
 

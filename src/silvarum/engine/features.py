@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,18 @@ MOST_FEATURES = 5_000_000  # in one GeoPackage
 _BATCH = 200_000
 
 
-def shapes_result(shapes: np.ndarray, frame: Frame) -> Arrays:
-    """Geometries in metres, as arrays to add to a product's result. Without them, features are points."""
-    import shapely
+def polygons_result(rings: np.ndarray, corners: np.ndarray, frame: Frame) -> Arrays:
+    """Closed rings in metres, as arrays to add to a product's result.
 
-    encoded = shapely.to_wkb(shapely.transform(shapes, lambda points: points / frame.xy_unit))
-    return {
-        "wkb": np.frombuffer(b"".join(encoded), np.uint8),
-        "wkb_sizes": np.array([*map(len, encoded)], np.int64),
-    }
+    `rings` is (polygons, room, 2), and each uses the first `corners` of its room.
+    """
+    head = [("little_endian", "u1"), ("type", "<u4"), ("rings", "<u4"), ("corners", "<u4")]
+    wkb = np.empty(len(rings), [*head, ("xy", "<f8", rings.shape[1:])])
+    wkb["little_endian"], wkb["type"], wkb["rings"] = 1, 3, 1
+    wkb["corners"], wkb["xy"] = corners, rings / frame.xy_unit
+    sizes = np.dtype(head).itemsize + 16 * corners
+    is_used = np.arange(wkb.itemsize) < sizes[:, None]
+    return {"wkb": wkb.view(np.uint8)[is_used.ravel()], "wkb_sizes": sizes}
 
 
 @dataclass(frozen=True)
@@ -76,11 +80,11 @@ class Features:
 
         features: Arrays = {name: result[name].astype(kind) for name, kind in self.columns.items()}
         features["x"], features["y"] = result["x"] / self.frame.xy_unit, result["y"] / self.frame.xy_unit
-        if "wkb" in result:
-            parts = np.split(result["wkb"], np.cumsum(result["wkb_sizes"])[:-1])
-            features["geometry"] = np.array([part.tobytes() for part in parts], object)
-        else:
+        if self.geometry_type == "Point":
             features["geometry"] = _points_wkb(features["x"], features["y"])
+        else:
+            wkb, edges = result["wkb"].tobytes(), [0, *np.cumsum(result["wkb_sizes"]).tolist()]
+            features["geometry"] = np.array([wkb[start:end] for start, end in pairwise(edges)], object)
         inside = (
             slice(None) if self.area is None else shapely.contains_xy(self.area, result["x"], result["y"])
         )

@@ -23,6 +23,8 @@ def fingerprint(value: object) -> str:
 def _parts(value: object) -> Iterator[bytes]:
     if isinstance(value, np.ndarray) and value.dtype != object:
         yield repr((value.dtype.str, value.shape)).encode() + value.tobytes()
+    elif isinstance(value, np.ndarray) and {*map(type, value.flat)} <= {str, float, type(None)}:
+        yield repr(value.tolist()).encode()  # a column of a long table
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         yield from _parts(
             [type(value).__name__, *(getattr(value, f.name) for f in dataclasses.fields(value))]
@@ -44,7 +46,8 @@ def _parts(value: object) -> Iterator[bytes]:
     elif value is None or isinstance(value, str | bytes):
         yield repr(value).encode()
     elif hasattr(value, "to_numpy"):  # of pandas
-        yield from _parts([list(getattr(value, "columns", [])), value.to_numpy()])
+        columns = [column for _, column in value.items()] if value.ndim == 2 else [value]
+        yield from _parts([list(getattr(value, "columns", [])), *(each.to_numpy() for each in columns)])
     elif type(value).__module__.startswith("silvarum.") and hasattr(value, "__dict__"):
         yield from _parts([type(value).__name__, vars(value)])
     elif isinstance(value, MethodType):

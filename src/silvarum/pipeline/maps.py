@@ -32,6 +32,7 @@ from silvarum.pipeline.survey.stages import NO_HEIGHT
 from silvarum.pipeline.trees.products import CrownProduct, Segment, canopy_segmenter
 from silvarum.run_warnings import joining_run
 from silvarum.trees.crowns import Segmenter
+from silvarum.trees.segmentation.classic import CanopySegmenter
 from silvarum.trees.tops import LocalMaxima
 
 DEFAULT_PRODUCTS = ("dtm", "chm", "metrics", "tops", "density")
@@ -144,14 +145,18 @@ class Maps:
     ) -> tuple[dict[str, Path], list[Stored]]:
         """Write the maps `into` a folder, or `run.stage`. Returns their paths, and the results of `also`."""
         outputs = dict(self._outputs())
+        products = [*(output.product for output in outputs.values()), *also]
+        if "tops" in outputs and (crowns := next(filter(self._has_the_tops, products), None)):
+            outputs["tops"] = LayerOutput(crowns, Tops.columns)
+            products = [each for each in products if not isinstance(each, Tops)]
         with ThreadPoolExecutor(run.resources.workers, initializer=joining_run()) as pool:
             if any(isinstance(output, LayerOutput) for output in outputs.values()):
                 pool.submit(import_module, "silvarum.geo.geopackage")  # half a second, while kernels run
-            stored = run.compute([*(output.product for output in outputs.values()), *also])
+            stored = dict(zip(map(id, products), run.compute(products), strict=True))
             self._sign(run)
             writing = {
-                name: pool.submit(output.write, result, run, (into or run.stage) / name)
-                for (name, output), result in zip(outputs.items(), stored, strict=False)
+                name: pool.submit(output.write, stored[id(output.product)], run, (into or run.stage) / name)
+                for name, output in outputs.items()
             }
             try:
                 with track("Writing", len(writing)) as advance:
@@ -160,7 +165,12 @@ class Maps:
                         advance(1)
             finally:  # after a failure or Ctrl-C, start no more
                 pool.shutdown(cancel_futures=True)
-        return {name: path.result() for name, path in writing.items()}, stored[len(outputs) :]
+        return {name: path.result() for name, path in writing.items()}, [stored[id(each)] for each in also]
+
+    def _has_the_tops(self, product: Product) -> bool:
+        """Whether it has a crown around each of these maps' tops, which then need not be found twice."""
+        segmenter = product.stages[0].segmenter if isinstance(product, CrownProduct) else None
+        return isinstance(segmenter, CanopySegmenter) and segmenter.tops == self.tops
 
     def _sign(self, run: SurveyRun) -> None:
         """An earlier run's product may stay beside these if it has their points and shared settings."""

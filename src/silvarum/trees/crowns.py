@@ -15,6 +15,7 @@ _LAYERS = 20
 _WIDEST_GAP = 2  # layers; foliage below a wider gap is not part of the crown
 _THIN_LAYER = 0.12  # of the fullest layer's points
 MARGIN_M = 0.1  # gives even a one-point crown an area
+_STRAIGHT_M2 = 1e-9  # a turn that is no more than rounding
 # The odd first angle keeps points on a coordinate lattice from tying.
 _BEARINGS = 0.1234 + np.arange(16) * np.pi / 8
 _EAST, _NORTH = np.cos(_BEARINGS), np.sin(_BEARINGS)
@@ -56,23 +57,24 @@ class Crowns:
 
     points: np.ndarray
     base_m: np.ndarray
-    outline: np.ndarray  # convex polygons
+    outline: np.ndarray  # (trees, room, 2): a convex ring, anticlockwise, and then unused room
+    corners: np.ndarray  # of the ring, whose first counts again as its last
     area_m2: np.ndarray
 
     @classmethod
     def of(cls, cloud: Cloud, segments: Segments) -> Crowns:
         """The outline is of what is above the base."""
-        import shapely
-
         apex, tree, height = segments.apex, segments.tree, cloud["height"]
         points, base = counts_and_bases(height, segments)
         corner = np.repeat(apex.astype(np.int64), len(_BEARINGS)).reshape(-1, len(_BEARINGS))
         _find_corners(cloud.x, cloud.y, height, tree, base, corner)
-        corners = np.stack([cloud.x[corner] + MARGIN_M * _EAST, cloud.y[corner] + MARGIN_M * _NORTH], axis=-1)
         # The apex may lie between two corners, outside the line that joins them.
-        tip = np.c_[cloud.x[apex], cloud.y[apex]][:, None] + MARGIN_M * np.c_[_EAST, _NORTH][::4]
-        outline = shapely.convex_hull(shapely.linestrings(np.concatenate([corners, tip], axis=1)))
-        return cls(points, base, outline, shapely.area(outline))
+        corner = np.column_stack([corner, *[apex] * 4])
+        margins = MARGIN_M * np.column_stack([_EAST, _NORTH])
+        top = np.column_stack([cloud.x[apex], cloud.y[apex]])[:, None]
+        offsets = np.stack([cloud.x[corner], cloud.y[corner]], axis=-1) - top
+        outline, corners, area = _hulls(offsets + np.vstack([margins, margins[::4]]))
+        return cls(points, base, outline[:, : corners.max(initial=0)] + top, corners, area)
 
 
 def counts_and_bases(height: np.ndarray, segments: Segments) -> tuple[np.ndarray, np.ndarray]:
@@ -117,5 +119,42 @@ def _find_corners(
         dx, dy = x[point] - apex_x[own], y[point] - apex_y[own]
         for bearing in range(len(_EAST)):
             distance = dx * _EAST[bearing] + dy * _NORTH[bearing]
-            if distance > furthest[own, bearing]:
-                furthest[own, bearing], corner[own, bearing] = distance, point
+            is_further = distance > furthest[own, bearing]
+            corner[own, bearing] = point if is_further else corner[own, bearing]
+            furthest[own, bearing] = distance if is_further else furthest[own, bearing]
+
+
+@kernel
+def _hulls(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The convex hull of each of (sets, points, 2), by Andrew's monotone chain: rings, lengths and areas.
+
+    For such small sets, Shapely spends most of its time on making geometries, under the GIL.
+    """
+    sets, count = points.shape[:2]
+    rings, lengths, areas = np.zeros((sets, 2 * count, 2)), np.zeros(sets, np.int64), np.zeros(sets)
+    eastwards = np.empty(count, np.complex128)
+    for own in range(sets):
+        for place in range(count):
+            point = complex(points[own, place, 0], points[own, place, 1])
+            while place and (point.real, point.imag) < (eastwards[place - 1].real, eastwards[place - 1].imag):
+                eastwards[place] = eastwards[place - 1]
+                place -= 1
+            eastwards[place] = point
+        length, settled = 0, 1
+        for step in range(2 * count - 1):  # east along the south side, and back along the north
+            point = eastwards[min(step, 2 * count - 2 - step)]
+            if step == count:
+                settled = length
+            while length > settled:
+                x, y = rings[own, length - 2, 0], rings[own, length - 2, 1]
+                east, north = rings[own, length - 1, 0] - x, rings[own, length - 1, 1] - y
+                if east * (point.imag - y) - north * (point.real - x) > _STRAIGHT_M2:
+                    break
+                length -= 1
+            rings[own, length, 0], rings[own, length, 1] = point.real, point.imag
+            length += 1
+        lengths[own] = length
+        for place in range(1, length):
+            areas[own] += rings[own, place - 1, 0] * rings[own, place, 1] / 2
+            areas[own] -= rings[own, place - 1, 1] * rings[own, place, 0] / 2
+    return rings, lengths, areas

@@ -10,7 +10,7 @@ import numpy as np
 
 from silvarum.canopy.models import Filled
 from silvarum.engine.copies import labels_result
-from silvarum.engine.features import shapes_result
+from silvarum.engine.features import polygons_result
 from silvarum.engine.job import Product, Stage
 from silvarum.engine.store import Arrays
 from silvarum.engine.view import View
@@ -126,7 +126,7 @@ class CrownProduct(Product):
             "crown_diameter_m": np.sqrt(4 * area / np.pi).round(3),
             "crown_base_m": crowns.base_m,
             "points": crowns.points,
-        } | shapes_result(crowns.outline, view.frame)
+        } | polygons_result(crowns.outline, crowns.corners, view.frame)
 
 
 @dataclass(frozen=True)
