@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 from silvarum.engine.run import Stored
 from silvarum.engine.store import Arrays
 from silvarum.geo.crs import Frame
+from silvarum.geo.geopackage_process import append_apart
 
 MOST_FEATURES = 5_000_000  # in one GeoPackage
 _BATCH = 200_000
@@ -44,30 +46,38 @@ class Features:
     # Copies of columns in other units: each one's name, and what to divide by.
     converted: Mapping[str, tuple[str, float]] = field(default_factory=dict)
 
-    def write(self, stem: Path) -> tuple[Path, int]:
-        """Write `stem`.gpkg or, past its limit, parts in the folder `stem`; and count the features."""
-        whole = sum(len(result["x"]) for result in self.stored.arrays()) <= MOST_FEATURES
-        if not whole:
+    @cached_property
+    def count(self) -> int:
+        return sum(len(result["x"][self._inside(result)]) for result in self.stored.arrays())
+
+    def path(self, stem: Path) -> Path:
+        """`stem`.gpkg or, past its limit, the folder `stem`, which holds it in parts."""
+        return stem.with_suffix(".gpkg") if self.count <= MOST_FEATURES else stem
+
+    def write(self, stem: Path) -> None:
+        path = self.path(stem)
+        if is_in_parts := path == stem:
             stem.mkdir()
-        total, part, in_part = 0, 1, 0
-        for batch in self._batches():
+        part, in_part = 1, 0
+        for batch in self.batches([*self.columns, "geometry"]):
             if in_part + len(batch["x"]) > MOST_FEATURES:
                 part, in_part = part + 1, 0
-            self._append(
-                batch, stem.with_suffix(".gpkg") if whole else stem / f"{stem.name}_{part:05}.gpkg", stem.name
-            )
-            total, in_part = total + len(batch["x"]), in_part + len(batch["x"])
-        return stem.with_suffix(".gpkg") if whole else stem, total
+            self._append(batch, stem / f"{stem.name}_{part:05}.gpkg" if is_in_parts else path, stem.name)
+            in_part += len(batch["x"])
 
-    def _batches(self) -> Iterator[Arrays]:
-        """In order of block and id, which owes nothing to chunks. There is always one, if only empty."""
-        held: list[Arrays] = [
-            {name: np.empty(0, kind) for name, kind in {**self.columns, "geometry": object}.items()}
-        ]
+    def batches(self, names: Sequence[str]) -> Iterator[Arrays]:
+        """Some columns, or `geometry`, with `x` and `y` in the CRS's units.
+
+        They are in order of block and id, which owes nothing to chunks. There is always one, if only empty.
+        """
+        kinds = {
+            name: self.columns.get(name, object) for name in (next(iter(self.columns)), "x", "y", *names)
+        }
+        held: list[Arrays] = [{name: np.empty(0, kind) for name, kind in kinds.items()}]
         count = 0
         for block in self.stored.chunks:
-            features = _joined([self._decoded(result) for result in self.stored.in_block(block)])
-            order = np.argsort(features[next(iter(self.columns))], kind="stable")
+            features = _joined([self._decoded(result, kinds) for result in self.stored.in_block(block)])
+            order = np.argsort(features[next(iter(kinds))], kind="stable")
             if count and count + len(order) > min(_BATCH, MOST_FEATURES):
                 yield _joined(held)
                 held, count = [], 0
@@ -75,27 +85,34 @@ class Features:
             count += len(order)
         yield _joined(held)
 
-    def _decoded(self, result: Arrays) -> Arrays:
-        import shapely
-
-        features: Arrays = {name: result[name].astype(kind) for name, kind in self.columns.items()}
+    def _decoded(self, result: Arrays, kinds: Mapping[str, type]) -> Arrays:
+        features = {name: result[name].astype(kind) for name, kind in kinds.items() if name != "geometry"}
         features["x"], features["y"] = result["x"] / self.frame.xy_unit, result["y"] / self.frame.xy_unit
-        if self.geometry_type == "Point":
-            features["geometry"] = _points_wkb(features["x"], features["y"])
-        else:
-            wkb, edges = result["wkb"].tobytes(), [0, *np.cumsum(result["wkb_sizes"]).tolist()]
-            features["geometry"] = np.array([wkb[start:end] for start, end in pairwise(edges)], object)
-        inside = (
-            slice(None) if self.area is None else shapely.contains_xy(self.area, result["x"], result["y"])
-        )
+        if "geometry" in kinds:
+            is_point = self.geometry_type == "Point"
+            features["geometry"] = (
+                _points_wkb(features["x"], features["y"]) if is_point else _shapes_wkb(result)
+            )
+        inside = self._inside(result)
         return {name: values[inside] for name, values in features.items()}
 
-    def _append(self, batch: Arrays, path: Path, layer: str) -> None:
-        from silvarum.geo.geopackage import append_features
+    def _inside(self, result: Arrays) -> np.ndarray | slice:
+        if self.area is None:
+            return slice(None)
+        import shapely
 
+        return shapely.contains_xy(self.area, result["x"], result["y"])
+
+    def _append(self, batch: Arrays, path: Path, layer: str) -> None:
         columns = {name: batch[name] for name in self.columns}
         columns |= {copy: batch[name] / size for name, (copy, size) in self.converted.items()}
-        append_features(path, layer, batch["geometry"], self.geometry_type, columns, self.frame.crs)
+        crs = self.frame.crs.to_2d().to_wkt() if self.frame.crs else None
+        append_apart(path, layer, batch["geometry"], self.geometry_type, columns, crs)
+
+
+def _shapes_wkb(result: Arrays) -> np.ndarray:
+    wkb, edges = result["wkb"].tobytes(), [0, *np.cumsum(result["wkb_sizes"]).tolist()]
+    return np.array([wkb[start:end] for start, end in pairwise(edges)], object)
 
 
 def _joined(parts: list[Arrays]) -> Arrays:

@@ -23,7 +23,7 @@ def fingerprint(value: object) -> str:
 def _parts(value: object) -> Iterator[bytes]:
     if isinstance(value, np.ndarray) and value.dtype != object:
         yield repr((value.dtype.str, value.shape)).encode() + value.tobytes()
-    elif isinstance(value, np.ndarray) and {*map(type, value.flat)} <= {str, float, type(None)}:
+    elif isinstance(value, np.ndarray) and {*map(type, value.flat)} <= {str, int, float, type(None)}:
         yield repr(value.tolist()).encode()  # a column of a long table
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         yield from _parts(
@@ -46,8 +46,8 @@ def _parts(value: object) -> Iterator[bytes]:
     elif value is None or isinstance(value, str | bytes):
         yield repr(value).encode()
     elif hasattr(value, "to_numpy"):  # of pandas
-        columns = [column for _, column in value.items()] if value.ndim == 2 else [value]
-        yield from _parts([list(getattr(value, "columns", [])), *(each.to_numpy() for each in columns)])
+        cells = value.to_numpy()
+        yield from _parts([list(getattr(value, "columns", [])), *np.atleast_2d(cells.T)])
     elif type(value).__module__.startswith("silvarum.") and hasattr(value, "__dict__"):
         yield from _parts([type(value).__name__, vars(value)])
     elif isinstance(value, MethodType):

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyogrio
 import pyogrio.raw
-import pyproj
 
 from silvarum.outputs import require_room
 
@@ -40,12 +39,12 @@ def append_features(
     wkb: np.ndarray,
     kind: str,
     columns: Mapping[str, np.ndarray],
-    crs: pyproj.CRS | None,
+    crs: str | None,
 ) -> None:
     """Add encoded geometries of a `kind` such as `Point`, and their columns, creating the file if need be."""
     with writing(path) as options:
         pyogrio.raw.write(
             path, wkb, list(columns.values()), list(columns), layer=layer, geometry_type=kind,
-            crs=crs and crs.to_2d().to_wkt(), append=path.exists(),
+            crs=crs, append=path.exists(),
             promote_to_multi=kind.startswith("Multi"), **options,
         )  # fmt: skip

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import ClassVar, Protocol
 
@@ -25,7 +24,6 @@ from silvarum.engine.run import Stored
 from silvarum.engine.store import Arrays
 from silvarum.errors import InputError, choose, require_choice
 from silvarum.geo.grid import STEPS_PER_METRE, Grid
-from silvarum.geo.styles import style_heights
 from silvarum.pipeline.products import Canopy, Density, GridMetrics, StageArray, TerrainModel, Tops
 from silvarum.pipeline.survey.run import SurveyRun
 from silvarum.pipeline.survey.stages import NO_HEIGHT
@@ -76,11 +74,9 @@ class LayerOutput:
 
     def write(self, stored: Stored, run: SurveyRun, stem: Path) -> Path:
         run.extent(stored)
-        path, run.summary[stem.name] = Features(
-            stored, run.frame, self.columns, self.geometry_type, run.area
-        ).write(stem)
-        style_heights(path, points=self.geometry_type == "Point")
-        return path
+        features = Features(stored, run.frame, self.columns, self.geometry_type, run.area)
+        run.summary[stem.name] = features.count
+        return run.layers.start(features, stem)
 
 
 @dataclass(frozen=True)
@@ -143,15 +139,16 @@ class Maps:
     def make(
         self, run: SurveyRun, also: Sequence[Product] = (), into: Path | None = None
     ) -> tuple[dict[str, Path], list[Stored]]:
-        """Write the maps `into` a folder, or `run.stage`. Returns their paths, and the results of `also`."""
+        """Write the maps `into` a folder, or `run.stage`. Returns their paths, and the results of `also`.
+
+        Layers may still be being written, until `run.layers.wait()`.
+        """
         outputs = dict(self._outputs())
         products = [*(output.product for output in outputs.values()), *also]
         if "tops" in outputs and (crowns := next(filter(self._has_the_tops, products), None)):
             outputs["tops"] = LayerOutput(crowns, Tops.columns)
             products = [each for each in products if not isinstance(each, Tops)]
         with ThreadPoolExecutor(run.resources.workers, initializer=joining_run()) as pool:
-            if any(isinstance(output, LayerOutput) for output in outputs.values()):
-                pool.submit(import_module, "silvarum.geo.geopackage")  # half a second, while kernels run
             stored = dict(zip(map(id, products), run.compute(products), strict=True))
             self._sign(run)
             writing = {

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-import pyogrio
 import shapely
 
 from silvarum.area.composition import SPECIES, part_of
@@ -18,6 +14,7 @@ from silvarum.area.stands.estimates import Estimator, StandEstimator, StandFigur
 from silvarum.area.stands.map_errors import LEAN_ELSEWHERE
 from silvarum.area.stands.sums import StandSums, Zones
 from silvarum.area.tree_metrics import TREE_BASAL_AREA
+from silvarum.engine.features import Features
 from silvarum.estimation.composition import named_shares
 from silvarum.estimation.derived_maps import in_agreement, zone_means
 from silvarum.estimation.models import Models
@@ -28,7 +25,6 @@ from silvarum.geo.rasters import Raster, RasterFile
 from silvarum.pipeline.inventory.maps import CANOPY_COLUMNS
 from silvarum.pipeline.inventory.trees import TREE_VOLUME
 
-_TREES_AT_ONCE = 250_000
 _SUMMED = {
     TREE_BASAL_AREA: ("detected_basal_area_m2_ha", 1),
     TREE_VOLUME: ("detected_volume_m3_ha", 1),
@@ -79,7 +75,11 @@ def _columns(
 
 
 def canopy_columns(
-    sums: StandSums, zones: Zones, layer: Path | None, forest_map: Raster | RasterFile, with_predictions: bool
+    sums: StandSums,
+    zones: Zones,
+    layer: Features | None,
+    forest_map: Raster | RasterFile,
+    with_predictions: bool,
 ) -> pd.DataFrame:
     """Heights, cover and detected trees. Those are the trees seen from above, never all the stems.
 
@@ -90,9 +90,8 @@ def canopy_columns(
             detected_trees_ha=np.nan, detected_mean_height_m=np.nan
         )
     totals = pd.DataFrame(0.0, range(len(zones)), ["trees", "height_m"])
-    for trees in _in_batches(
-        layer, ["x", "y", "height_m", *(["species", *_SUMMED] if with_predictions else [])]
-    ):
+    names = ["height_m", *(["species", *_SUMMED] if with_predictions else [])]
+    for trees in map(pd.DataFrame, layer.batches([name for name in names if name in layer.columns])):
         x, y = trees[["x", "y"]].to_numpy().T
         amounts = trees.filter(["height_m", *_SUMMED]).fillna(0).assign(trees=1.0)
         if "species" in trees:
@@ -108,14 +107,3 @@ def canopy_columns(
         **{ours: a_hectare[name] / size for name, (ours, size) in _SUMMED.items() if name in totals},
     )
     return columns.join(named_shares(part_of(a_tree, SPECIES), "detected_share_"))
-
-
-def _in_batches(layer: Path, columns: list[str]) -> Iterator[pd.DataFrame]:
-    """Those of the columns that a layer has, which is one file or, when large, a folder of them."""
-    for path in sorted(layer.glob("*.gpkg")) or [layer]:
-        about = pyogrio.read_info(path)
-        present = [name for name in columns if name in about["fields"]]
-        for first in range(0, about["features"], _TREES_AT_ONCE):
-            yield pyogrio.read_dataframe(
-                path, columns=present, read_geometry=False, skip_features=first, max_features=_TREES_AT_ONCE
-            )

@@ -40,7 +40,7 @@ _HEAVIEST = 20  # stands: of which some may be slivers, and those are allowed mo
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """An inventory's results, but for its rasters and layers, which are already written."""
+    """An inventory's results, but for its rasters, and the layers that `run.layers` is writing."""
 
     cell_m: float
     model: ScanOnly
@@ -78,6 +78,7 @@ def apply_model(model: ScanOnly, scan: InventoryScan, job: InventoryJob) -> Find
             scan.checkpoints.folder,
             species_from_elsewhere=job.inputs.chain.trees.species is not None,
         )
+        trees.write(run, settings.is_imperial)
     if settings.delineator is not None:
         stand_map = drawn_stand_map(settings.delineator, scan, job)
     else:
@@ -103,7 +104,6 @@ def apply_model(model: ScanOnly, scan: InventoryScan, job: InventoryJob) -> Find
             "No scanned forest is left to report on. Check --stands, --mask and --forest, and their CRS."
         )
     _require_natural_stands(sums, [*(f"stand {name}" for name in stand_map.ids), "the whole area"])
-    layer = trees.write(run, settings.is_imperial) if trees else scan.paths.get("tops")
 
     figures = model.figures(sums, zones)
     columns = [area_columns(sums), figures]
@@ -113,6 +113,7 @@ def apply_model(model: ScanOnly, scan: InventoryScan, job: InventoryJob) -> Find
         columns.append(makeup.columns())
         tables = makeup.tables(stand_map.ids)
     forest_map = open_raster(run.stage / f"{FOREST_MAP}.tif")
+    layer = run.layers.features.get("trees" if trees else "tops")
     columns.append(canopy_columns(sums, zones, layer, forest_map, with_predictions=model.maps is None))
     stands = stand_table(stand_map, sums, pd.concat(columns, axis=1).assign(**model.stated))
     return Findings(scan.cell_m, model, stands, overviews, tables)

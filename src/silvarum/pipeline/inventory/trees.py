@@ -22,7 +22,6 @@ from silvarum.estimation.tree_models import TREE_DBH, PlotTrees, TreeModels
 from silvarum.estimation.yields import Yields
 from silvarum.geo.cells import cell_numbers
 from silvarum.geo.grid import Grid
-from silvarum.geo.styles import style_heights
 from silvarum.pipeline.survey.run import SurveyRun
 from silvarum.pipeline.trees.detected import NOT_COLUMNS, OUTLINES, Detected
 from silvarum.pipeline.trees.products import CrownProduct
@@ -91,7 +90,7 @@ class TreeTable:
         chunks = {block: [name] for block, name in zip(blocks, names, strict=True)}
         return cls(Detected(replace(detected.stored, folder=folder, chunks=chunks)), models)
 
-    def write(self, run: SurveyRun, is_imperial: bool) -> Path:
+    def write(self, run: SurveyRun, is_imperial: bool) -> None:
         stored = self.trees.stored
         first = next(stored.arrays(), {})
         predicted = {
@@ -102,9 +101,8 @@ class TreeTable:
         columns = CrownProduct.columns | predicted
         converted = imperial_sizes(columns) if is_imperial else {}
         features = Features(stored, run.frame, columns, "Polygon", run.area, converted)
-        path, run.summary["trees"] = features.write(run.stage / "trees")
-        style_heights(path, points=False)
-        return path
+        run.summary["trees"] = features.count
+        run.layers.start(features, run.stage / "trees")
 
     @property
     def metric_names(self) -> list[str]:

@@ -35,6 +35,7 @@ from silvarum.pipeline.survey.missed_classes import with_missed_classes
 from silvarum.pipeline.survey.nature import require_natural_heights
 from silvarum.pipeline.survey.options import SurveyOptions
 from silvarum.pipeline.survey.summary import survey_summary
+from silvarum.pipeline.survey.tree_layers import TreeLayers, tree_layers
 from silvarum.points.classes import ClassRoles
 from silvarum.points.cloud import Cloud
 from silvarum.points.gps_time import FLOWN
@@ -78,6 +79,7 @@ class SurveyRun:
     stage: Path
     record: Record
     area: Any  # a shapely geometry in metres, or None
+    layers: TreeLayers
     outcome: Outcome = field(init=False)
     summary: dict[str, Any] = field(default_factory=dict)  # of the survey and its points, once computed
     signature: str = ""
@@ -214,8 +216,8 @@ def survey_run(
         )
         outputs = folder.outputs(command, overwrite, [*sources, options.dtm, options.area, *inputs])
         record = stack.enter_context(open_record(folder.path, resumable=not folder.is_temporary))
-        with outputs.staged() as stage:
-            run = SurveyRun(survey, options, resources, folder, outputs, stage, record, area)
+        with outputs.staged() as stage, tree_layers() as layers:
+            run = SurveyRun(survey, options, resources, folder, outputs, stage, record, area, layers)
             yield run
         # Values for every point would outweigh the copies that they are now in.
         record.keep_only([stored.key for stored in run.outcome.stored if not stored.by_record])

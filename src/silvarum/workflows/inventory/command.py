@@ -319,6 +319,7 @@ def _run(
             summary["fvs"] = fvs_database.write(run.stage, inputs.fvs, findings)
         plots = outputs.write_fit(run.stage, findings, settings)
         gist = outputs.write_report(run.stage, findings, settings, summary)
+        run.layers.wait()
         summary["outputs"] = sorted(path.name for path in run.stage.iterdir())
         write_json(summary, run.stage / "summary.json")
         published = {path.name: run.folder.path / path.name for path in sorted(run.stage.iterdir())}

@@ -1,0 +1,38 @@
+"""Layers that another process writes."""
+
+import numpy as np
+import pyogrio.raw
+import pyproj
+import pytest
+import shapely
+
+from silvarum.geo import geopackage_process
+from silvarum.geo.vectors import read_layer
+
+POINTS = shapely.points([[500_000.5, 6_700_000], [500_010, 6_700_020.25]])
+COLUMNS = {"tree_id": np.array([2**52 + 1, 7]), "species": np.array(["épicéa", "=1+1"], object)}
+
+
+@pytest.fixture
+def append(monkeypatch):
+    monkeypatch.setattr(geopackage_process, "_FEW", 0)
+    monkeypatch.delattr(pyogrio.raw, "write")  # so that this process cannot do it
+    wkt = pyproj.CRS(3067).to_wkt()
+    return lambda path: geopackage_process.append_apart(
+        path, "trees", shapely.to_wkb(POINTS), "Point", COLUMNS, wkt
+    )
+
+
+def test_batches_are_added_whole(append, tmp_path):
+    for _ in range(2):
+        append(path := tmp_path / "forêt de Kärkölä.gpkg")
+    layer = read_layer(path)
+    assert layer.crs.to_epsg() == 3067
+    assert layer["tree_id"].tolist() == [2**52 + 1, 7] * 2
+    assert layer["species"].tolist() == ["épicéa", "=1+1"] * 2
+    assert layer.geometry.tolist() == [*POINTS, *POINTS]
+
+
+def test_its_failure_is_this_process_s_error(append, tmp_path):
+    with pytest.raises(OSError, match=r"^Cannot write forêt\.gpkg"):
+        append(tmp_path / "absent" / "forêt.gpkg")
