@@ -28,7 +28,7 @@ _DRAWN_RULES = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class NetworkTask:
     """Rows to learn, of which those flagged `tuning` only rank the candidates."""
 
     name: str
@@ -41,20 +41,20 @@ class Task:
     )
 
 
-def diameter_task(stems: Stems, seed: int) -> Task:
+def diameter_task(stems: Stems, seed: int) -> NetworkTask:
     inputs = diameter_inputs(stems.section_trees, stems.h[:, None])[:, 0]
     tuning = holdout(stems.ids[stems.tree], TUNING_SHARE, seed=seed)
     tested = diameter_rules(SizeGrid.among(stems.trees), stems)
     enforced = diameter_rules(SizeGrid.around(stems.trees), stems)
-    return Task("diameter", inputs, stems.d, tuning, tested, enforced)
+    return NetworkTask("diameter", inputs, stems.d, tuning, tested, enforced)
 
 
-def volume_task(stems: Stems, seed: int) -> Task:
+def volume_task(stems: Stems, seed: int) -> NetworkTask:
     known = stems.take(np.isfinite(stems.volume))
     tuning = holdout(known.ids, TUNING_SHARE, seed=seed)
     tested = volume_rules(SizeGrid.among(stems.trees))
     enforced = volume_rules(SizeGrid.around(stems.trees, 43))  # every third size is one of the test's
-    return Task("volume", volume_inputs(known.trees), known.volume, tuning, tested, enforced)
+    return NetworkTask("volume", volume_inputs(known.trees), known.volume, tuning, tested, enforced)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,9 @@ class NetworkSearch:
     trials: list[Trial[Architecture]]
 
     @classmethod
-    def run(cls, task: Task, options: NetworkOptions, seed: int, mapper: Mapper = map) -> NetworkSearch:
+    def run(
+        cls, task: NetworkTask, options: NetworkOptions, seed: int, mapper: Mapper = map
+    ) -> NetworkSearch:
         """As in the paper: the most accurate finalist of those that pass the realism test, if any does."""
         from silvarum.stems.networks.training import Trainer  # loads numba
 
@@ -121,7 +123,7 @@ class NetworkSearch:
 class TrialRunner:
     """Carries trials on, and judges them on the tuning rows."""
 
-    task: Task
+    task: NetworkTask
     trainer: Trainer
 
     def train(self, trial: Trial[Architecture], budget: int) -> Trial[Architecture]:
