@@ -86,7 +86,9 @@ class Features:
         yield _joined(held)
 
     def _decoded(self, result: Arrays, kinds: Mapping[str, type]) -> Arrays:
-        features = {name: result[name].astype(kind) for name, kind in kinds.items() if name != "geometry"}
+        features: Arrays = {
+            name: result[name].astype(kind) for name, kind in kinds.items() if name != "geometry"
+        }
         features["x"], features["y"] = result["x"] / self.frame.xy_unit, result["y"] / self.frame.xy_unit
         if "geometry" in kinds:
             is_point = self.geometry_type == "Point"
