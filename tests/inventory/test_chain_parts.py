@@ -58,6 +58,17 @@ def test_positions_that_are_not_the_stems_make_no_stem_map(columns, message, cap
     assert message in caplog.text
 
 
+def test_one_misplaced_plot_leaves_the_others_their_stem_map(caplog):
+    ids = list("abcdefgh")
+    plots = pd.DataFrame({"plot_id": ids, "x": 1000 + 100 * np.arange(8), "y": 2000, "radius_m": 10})
+    trees = plots[["plot_id", "x"]].assign(y=2004, dbh_cm=20)
+    plots.loc[2, "y"] += 5000
+    field = load_field_data(plots, trees, Cruise())
+    north = stem_offsets_m(field.trees, field.plots, 1.0)[:, 1]
+    np.testing.assert_array_equal(north, [4, 4, np.nan, 4, 4, 4, 4, 4])
+    assert "Check these plots: c." in caplog.text
+
+
 def test_stems_on_one_spot_are_not_sure_to_stand_under_the_nearest_top():
     tops = np.array([[3.0, 2], [-9, 8], [12, -7]])
     assert best_shift(np.zeros((20, 2)), np.arange(20.0, 40), tops, 0.04).confidence == 0

@@ -9,6 +9,7 @@ import numpy as np
 from silvarum.area.field.plots import LARGEST_RADIUS_M, PlotLayout
 from silvarum.area.field.tree_lists import TreeList
 from silvarum.geo.crs import metres_per_unit
+from silvarum.run_warnings import PlotNames
 from silvarum.tables import units
 from silvarum.tables.table import Table
 
@@ -71,11 +72,19 @@ def _from_coordinates(trees: TreeList, plots: PlotLayout, xy_unit: float) -> np.
     centres = plots.geometry.centroid.get_coordinates().to_numpy()[trees.plot]
     offsets = np.column_stack([table.numbers("x"), table.numbers("y")]) - centres
     offsets *= xy_unit if crs is None else metres_per_unit(crs)
-    if (np.hypot(*offsets.T) > LARGEST_RADIUS_M).any():
+    is_far = np.hypot(*offsets.T) > LARGEST_RADIUS_M
+    if is_far.sum() > _MOST_OUTSIDE * np.isfinite(offsets).all(axis=1).sum():
         log.warning(
             "%s: x and y lie far from the plots, so they are not used as a stem map. If they are metres from "
             "the plot's centre, add --column east_m=x --column north_m=y.",
             table.name,
         )
         return None
+    if is_far.any():
+        log.warning(
+            "%s: the x and y of trees that lie far from their plot are not used. Check these plots: %s.",
+            table.name,
+            PlotNames(plots.ids[np.unique(trees.plot[is_far])]),
+        )
+        offsets[is_far] = np.nan
     return offsets
