@@ -1,20 +1,23 @@
 """Time the standard job and its variants beside R, the time to merely read the files, and beside peers.
 
-    python benchmarks/points.py SCRATCH [standard ground pitfree trees half peers small start]
+    python benchmarks/points.py SCRATCH [standard lasr half dense python variants trees pdal small start]
 
-The tiles are built in SCRATCH on first use. PDAL is timed if `pdal` is on the PATH.
+The tiles are built in SCRATCH on first use. `lasr` runs through ../shared/tools/lasr-python, and `pdal` needs
+PDAL on the PATH.
 """
 
 import json
+import math
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from timing import DATA, SHARED, SILVARUM, Timing, time_call, time_process
+from timing import DATA, SHARED, SILVARUM, Timing, time_call, time_process, time_together
 
 METRICS = "zmax,zmean,zsd,zq25,zq50,zq75,zq95,pzabove2"
 STANDARD = ("--products", "dtm,chm,metrics,tops", "--canopy", "highest", "--window", 5, "--metrics", METRICS)
@@ -23,15 +26,20 @@ REPEATS = 3
 
 
 def mosaic(scratch: Path, side: int = 2, suffix: str = "laz") -> Path:
-    folder = scratch / f"mosaic_{side}_{suffix}"
+    sample = sorted((DATA / "points/bcts").glob("*.laz"))
+    return _mirrored(
+        scratch / f"mosaic_{side}_{suffix}", *sample, "--tiles-per-side", side, "--suffix", suffix
+    )
+
+
+def dense_mosaic(scratch: Path) -> Path:
+    """22 million points of a drone's scan, at 560 per m². It has no CRS."""
+    return _mirrored(scratch / "dense", DATA / "points/forest/drone_clip.laz", "--tile-size", 100)
+
+
+def _mirrored(folder: Path, *arguments: object) -> Path:
     if not folder.exists():
-        sample = sorted((DATA / "points/bcts").glob("*.laz"))
-        options = ["--out", folder, "--tiles-per-side", str(side), "--suffix", suffix]
-        subprocess.run(
-            [sys.executable, SHARED / "tools/mosaic.py", *sample, *options],
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
+        time_process(sys.executable, SHARED / "tools/mosaic.py", *arguments, "--out", folder)
     return folder
 
 
@@ -50,45 +58,63 @@ def measuring(points: Path, *options: object, repeats: int = REPEATS) -> Timing:
 
 def report(job: str, timing: Timing, r: float | None = None) -> None:
     ratio = f"{timing.seconds / r:5.2f} R" if r else ""
-    print(f"{job:58} {timing.seconds:6.2f} s {ratio:8} {timing.peak_gb:5.2f} GB", flush=True)
+    costs = f"{timing.peak_gb:5.2f} GB {timing.cpu_seconds:6.1f} CPU s"
+    print(f"{job:58} {timing.seconds:6.2f} s {ratio:8} {costs}", flush=True)
 
 
 def standard(scratch: Path, r: float) -> None:
-    import silvarum
-
     report("standard job, LAZ", measuring(mosaic(scratch), *STANDARD), r)
     report("standard job, LAS", measuring(mosaic(scratch, suffix="las"), *STANDARD), r)
-    report("default products, LAZ", measuring(mosaic(scratch)), r)
+
+
+def lasr(scratch: Path, r: float) -> None:
+    """A process a core. Its spatial index is built beforehand, beside copies of the tiles."""
+    job, cores = (SHARED / "tools/lasr-python", Path(__file__).with_name("lasr_job.py")), os.cpu_count()
+    tiles = scratch / "lasr_tiles"
+    if not tiles.exists():
+        time_process(*job, "index", shutil.copytree(mosaic(scratch), tiles))
+    with tempfile.TemporaryDirectory() as out:
+        timing = time_together([(*job, "run", tiles, out, share, cores) for share in range(cores)])
+    report("standard job by lasR, LAZ", timing, r)
+
+
+def dense(scratch: Path, r: float) -> None:
+    tiles = dense_mosaic(scratch)
+    own_r = reading(tiles)
+    timing = measuring(tiles, *STANDARD, "--crs", "local", "--memory", "1GB")
+    report(f"standard job, dense, --memory 1GB (its R is {own_r:.2f} s)", timing, own_r)
+
+
+def python(scratch: Path, r: float) -> None:
+    import silvarum
+
     options = {"products": STANDARD[1], "canopy": "highest", "window": 5, "metrics": METRICS}
     for suffix in ("laz", "las"):
-        seconds = time_call(
-            lambda suffix=suffix: silvarum.measure(mosaic(scratch, suffix=suffix), **options), REPEATS
-        )
-        report(
-            f"standard job, {suffix.upper()}, from Python with libraries loaded",
-            Timing(seconds, float("nan")),
-            r,
-        )
+        seconds = time_call(partial(silvarum.measure, mosaic(scratch, suffix=suffix), **options), REPEATS)
+        report(f"standard job, {suffix.upper()}, from Python, libraries loaded", Timing(seconds, math.nan), r)
 
 
-def ground(scratch: Path, r: float) -> None:
-    report("standard job with --reclassify", measuring(mosaic(scratch), *STANDARD, "--reclassify"), r)
-
-
-def pitfree(scratch: Path, r: float) -> None:
-    options = ("--products", "chm", "--canopy", "pitfree", "--resolution", 0.5)
-    report("0.5 m pit-free canopy", measuring(mosaic(scratch), *options, repeats=2), r)
+def variants(scratch: Path, r: float) -> None:
+    jobs = {
+        "default products": (),
+        "standard job with --reclassify": (*STANDARD, "--reclassify"),
+        "standard job and crown polygons": ("--products", f"{STANDARD[1]},trees", *STANDARD[2:]),
+        "0.5 m pit-free canopy": ("--products", "chm", "--canopy", "pitfree", "--resolution", 0.5),
+    }
+    for job, options in jobs.items():
+        report(job, measuring(mosaic(scratch), *options, repeats=2), r)
 
 
 def trees(scratch: Path, r: float) -> None:
-    crowns = ("--products", f"{STANDARD[1]},trees", *STANDARD[2:])
-    report("standard job and crown polygons", measuring(mosaic(scratch), *crowns, repeats=2), r)
-    with tempfile.TemporaryDirectory() as out:
-        report(
-            "3-D segmentation, with copies",
-            time_process(*SILVARUM, "trees", "segment", mosaic(scratch), "-o", out),
-            r,
-        )
+    def segmenting(tiles: Path, *options: str) -> Timing:
+        with tempfile.TemporaryDirectory() as out:
+            return time_process(*SILVARUM, "trees", "segment", tiles, "-o", out, *options)
+
+    report("trees segment --no-copies", min(segmenting(mosaic(scratch), "--no-copies") for _ in range(2)), r)
+    report("trees segment, with copies", segmenting(mosaic(scratch)), r)
+    tiles = dense_mosaic(scratch)
+    timing = segmenting(tiles, "--no-copies", "--crs", "local", "--memory", "1GB")
+    report("trees segment --no-copies, dense, --memory 1GB", timing, reading(tiles))
 
 
 def half(scratch: Path, r: float) -> None:
@@ -108,7 +134,7 @@ def half(scratch: Path, r: float) -> None:
     )
 
 
-def peers(scratch: Path, r: float) -> None:
+def pdal(scratch: Path, r: float) -> None:
     for suffix in ("laz", "las"):
         tiles = sorted(mosaic(scratch, suffix=suffix).iterdir())
         if shutil.which("pdal"):
@@ -118,9 +144,7 @@ def peers(scratch: Path, r: float) -> None:
                         pool.map(_pdal, tiles, [Path(out)] * len(tiles))
                     )
                 )
-            report(
-                f"PDAL, {suffix.upper()}: no buffers, percentiles or tops", Timing(seconds, float("nan")), r
-            )
+            report(f"PDAL, {suffix.upper()}: no buffers, percentiles or tops", Timing(seconds, math.nan), r)
 
 
 def _pdal(tile: Path, out: Path) -> None:
@@ -157,9 +181,7 @@ def small(scratch: Path, r: float) -> None:
 
     topography, plots = DATA / "points/forest/Topography.laz", DATA / "plots/quatre_montagnes/clouds"
     report("default products, 73,403 points", measuring(topography))
-    report(
-        "the same from Python", Timing(time_call(lambda: silvarum.measure(topography), REPEATS), float("nan"))
-    )
+    report("the same from Python", Timing(time_call(lambda: silvarum.measure(topography), REPEATS), math.nan))
     with tempfile.TemporaryDirectory() as out:
         timing = time_process(*SILVARUM, "measure", plots, "-o", out, "--crs", "EPSG:2154")
         megabytes = sum(path.stat().st_size for path in Path(out).rglob("*")) / 1e6
@@ -178,7 +200,8 @@ def start(scratch: Path, r: float) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (standard, ground, pitfree, trees, half, peers, small, start)}
+    in_order = (standard, lasr, half, dense, python, variants, trees, pdal, small, start)
+    parts = {part.__name__: part for part in in_order}
     folder = Path(sys.argv[1])
     measuring(DATA / "points/forest/Topography.laz", "--reclassify", repeats=1)  # fills the kernel cache
     floor = reading(mosaic(folder))

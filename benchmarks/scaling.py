@@ -1,8 +1,9 @@
 """Memory, clusters, crashes and planning at scale.
 
-    python benchmarks/scaling.py SCRATCH [large layouts cluster kills planning]
+    python benchmarks/scaling.py SCRATCH [PART ...]
 
-`large` and `layouts` build 3 GB of files in SCRATCH on first use.
+The parts are serial, workers, memory, estimates, resume, large, layouts, cluster, kills and planning.
+`serial`, `large` and `layouts` build up to 3 GB of files in SCRATCH on first use. `serial` needs py-spy.
 """
 
 import json
@@ -17,9 +18,12 @@ from pathlib import Path
 
 import laspy
 import numpy as np
+import pandas as pd
 import psutil
 import pyproj
-from points import STANDARD, measuring, mosaic, report
+from chain import command as inventory_command
+from chain import survey
+from points import STANDARD, dense_mosaic, measuring, mosaic, report
 from timing import SILVARUM, time_process
 
 from silvarum.geo.rasters import open_raster
@@ -39,6 +43,128 @@ def same_outputs(first: Path, second: Path) -> bool:
     )
     tops = [read_layer(folder / "tops.gpkg") for folder in (first, second)]
     return all(np.array_equal(*pair, equal_nan=True) for pair in rasters) and tops[0].equals(tops[1])
+
+
+def serial(scratch: Path) -> None:
+    """The share of the CPU time that more cores cannot share out."""
+    with tempfile.TemporaryDirectory() as out:
+        share = serial_share(_command(mosaic(scratch, 6), Path(out)))
+    print(f"standard job, 6 x 6 mosaic: {share:.1%} on the main thread or under the GIL", flush=True)
+    with tempfile.TemporaryDirectory() as out:
+        share = serial_share(inventory_command(survey(scratch), out))
+    print(f"inventory of 210 ha: {share:.1%} on the main thread or under the GIL", flush=True)
+
+
+def serial_share(command: list[str]) -> float:
+    """From two samplers on one run: of all busy threads and processes, and of the GIL's holder."""
+    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
+        time.sleep(0.1)  # until it is a Python that py-spy can read
+        record = ["py-spy", "record", f"--pid={run.pid}", "--rate=50", "--format=raw", "--nonblocking"]
+        spies = [
+            subprocess.Popen([*record, f"--{kind}", "-o", Path(folder, kind)], stdout=subprocess.DEVNULL)
+            for kind in ("subprocesses", "gil")
+        ]
+        for process in (run, *spies):
+            process.wait()
+        busy_main, busy_others = _samples(Path(folder, "subprocesses"))
+        _, others_with_gil = _samples(Path(folder, "gil"))
+    return (busy_main + others_with_gil) / (busy_main + busy_others)
+
+
+def _samples(path: Path) -> tuple[int, int]:
+    """The main thread's, and all the others."""
+    stacks = [line.rsplit(" ", 1) for line in path.read_text(encoding="utf-8").splitlines()]
+    main = sum(int(samples) for stack, samples in stacks if "__main__.py" in stack)
+    return main, sum(int(samples) for _, samples in stacks) - main
+
+
+def workers(scratch: Path) -> None:
+    """More workers than cores take no less time, but show whether the work grows with them."""
+    for number in (2, 16, 64):
+        timing = measuring(mosaic(scratch, 3), *STANDARD, "--workers", number, repeats=1)
+        report(f"3 x 3 mosaic, {number} workers", timing)
+
+
+def densest(scratch: Path) -> Path:
+    """80 x 80 m of the dense mosaic, five and a half times over and shaken by 3 cm: 3,000 points per m²."""
+    path = scratch / "densest/cloud.laz"
+    if not path.exists():
+        path.parent.mkdir()
+        las, random = laspy.read(dense_mosaic(scratch) / "tile_0_0.laz"), np.random.default_rng(0)
+        points = las.points[(las.x < las.header.x_min + 80) & (las.y < las.header.y_min + 80)]
+        with laspy.open(path, "w", header=las.header) as writer:
+            for wanted in range(3000 * 80**2, 0, -len(points)):
+                copy = points[random.random(len(points)) < wanted / len(points)]
+                for axis in "XYZ":
+                    copy[axis] += random.normal(0, 3, len(copy)).round().astype(np.int32)
+                writer.write_points(copy)
+    return path
+
+
+def memory(scratch: Path) -> None:
+    """Each command at 3,000 points per m². The field data are made up, since only memory is measured."""
+    cloud = densest(scratch)
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder)
+
+        def run(job: str, *arguments: object, into: str) -> Path:
+            timing = time_process(
+                *SILVARUM, *job.split(), *arguments, "-o", out / into, "--crs", "EPSG:26912", *BUDGET
+            )
+            report(f"{job}, {' '.join(BUDGET)}", timing)
+            return out / into
+
+        run("measure", cloud, into="maps")
+        run("ground", cloud, into="ground")
+        labelled = run("trees segment", cloud, into="trees") / cloud.name
+        trees = pd.read_csv(run("trees describe", labelled, into="described.csv"))
+        _make_up_field_data(trees, out)
+        field = ("--plots", out / "plots.csv", "--trees", out / "trees.csv")
+        run("plots", cloud, *field, into="table.csv")
+        model = run("species fit", labelled, "--labels", out / "labels.csv", into="species.model")
+        run("species predict", model, labelled, into="species")
+        run("inventory", cloud, *field, "--species-model", model, into="inventory")
+
+
+def _make_up_field_data(trees: pd.DataFrame, folder: Path) -> None:
+    trees["species"] = np.where(trees["height_m"] > trees["height_m"].median(), "pine", "oak")
+    trees[["tree_id", "species"]].to_csv(folder / "labels.csv", index=False)
+    x, y = np.meshgrid(*(trees[axis].min() + np.linspace(12, 66, 5) for axis in "xy"))
+    plots = pd.DataFrame({"plot_id": range(x.size), "x": x.ravel(), "y": y.ravel(), "radius_m": 10})
+    plots.to_csv(folder / "plots.csv", index=False)
+    pairs = plots.merge(trees, how="cross", suffixes=("_plot", "")).eval("dbh_cm = 1.4 * height_m")
+    on_plots = pairs.query("(x - x_plot) ** 2 + (y - y_plot) ** 2 < radius_m**2")
+    on_plots[["plot_id", "species", "dbh_cm", "height_m"]].to_csv(folder / "trees.csv", index=False)
+
+
+def estimates(scratch: Path) -> None:
+    """What `--dry-run` promises, beside what the run takes."""
+    local = ("--crs", "local")
+    for job, tiles, options in (
+        ("measure", mosaic(scratch), ()),
+        ("measure", dense_mosaic(scratch), (*local, "--memory", "1GB")),
+        ("trees segment", mosaic(scratch), ()),
+        ("trees segment", densest(scratch), (*local, *BUDGET)),
+        ("inventory", densest(scratch), (*local, *BUDGET)),
+    ):
+        with tempfile.TemporaryDirectory() as out:
+            command = [*SILVARUM, *job.split(), tiles, "-o", out, *options]
+            plan = json.loads(subprocess.check_output([*command, "--dry-run", "--json"]))
+            promise = f"{plan['estimated_seconds']} s, {plan['memory_gb']:.2f} GB"
+            report(f"{job} {tiles.name}: promised {promise}", time_process(*command))
+
+
+def resume(scratch: Path) -> None:
+    tiles = mosaic(scratch, 3)
+    with tempfile.TemporaryDirectory() as folder:
+        clean, killed = Path(folder, "clean"), Path(folder, "killed")
+        report("3 x 3 mosaic, a whole run", whole := time_process(*_command(tiles, clean)))
+        with subprocess.Popen(_command(tiles, killed), stdout=subprocess.DEVNULL) as run:
+            time.sleep(0.75 * whole.seconds)
+            run.kill()
+        again = time_process(*_command(tiles, killed))
+        report(f"rerun after a kill at 75%: {again.seconds / whole.seconds:.0%} of that", again)
+        print("same outputs:", same_outputs(clean, killed))
 
 
 def large(scratch: Path) -> None:
@@ -148,6 +274,7 @@ def planning(scratch: Path, side: int = 317) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (large, layouts, cluster, kills, planning)}
+    in_order = (serial, workers, memory, estimates, resume, large, layouts, cluster, kills, planning)
+    parts = {part.__name__: part for part in in_order}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))
