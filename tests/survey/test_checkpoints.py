@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import silvarum
-from silvarum.engine import checkpoint, copies, front
+from silvarum.engine import copies
+from silvarum.engine.schedule import checkpoint, front
 from silvarum.points.write import write_cloud
 
 OPTIONS = {"products": "dtm,chm,tops", "resolution": 5, "canopy": "highest", "chunk_size": 125, "workers": 1}

@@ -14,7 +14,7 @@ import numpy as np
 from silvarum.engine.decode import COLUMNS, run_positions
 from silvarum.engine.lattice import BINS, Chunk
 from silvarum.engine.repeats import find_twins, with_moved_twins
-from silvarum.engine.store import Arrays, Store
+from silvarum.engine.store import Arrays, Store, empty_columns
 from silvarum.points.classes import ClassRoles
 from silvarum.points.cloud import BUILDING, HIGH_NOISE, LOW_NOISE
 
@@ -40,12 +40,14 @@ class Assemble:
         parts = [_cut(self.store.get(key), ours.ravel(), whole) for key, _, _ in self.pieces] or [
             _no_points()
         ]
-        entry = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         sizes = [len(part["x"]) for part in parts]
+        entry = empty_columns(sum(sizes), COLUMNS)
+        for name in parts[0]:
+            entry[name] = np.concatenate([part[name] for part in parts], out=entry.get(name))
         files = [file for _, file, _ in self.pieces] or [0]
         entry["raw"] = np.repeat([raw for _, _, raw in self.pieces] or [False], sizes)
-        withheld = entry.pop("withheld")
-        entry["kept"] = kept = ~withheld
+        withheld = np.count_nonzero(entry["withheld"])
+        entry["kept"] = kept = np.logical_not(entry["withheld"], out=entry.pop("withheld"))
         by_class = self._give_roles(entry["classification"], kept)
         runs = [len(part["run_bins"]) for part in parts]
         run_files = np.repeat(files, runs)
@@ -58,7 +60,7 @@ class Assemble:
             kept[entry["twins"][0]] = False
         tally = {
             "read": len(kept),
-            "withheld": np.count_nonzero(withheld),
+            "withheld": withheld,
             "duplicates": entry["twins"].shape[1],
         }
         self.store.put(f"{POINTS}-{self.chunk.name}", entry | tallied(**tally, **by_class))

@@ -12,7 +12,7 @@ import laspy
 import numpy as np
 
 from silvarum.engine.lattice import BIN_STEPS, BINS, MIDDLE, ROW, bins_of, distinct
-from silvarum.engine.store import Arrays, Store
+from silvarum.engine.store import Arrays, Store, empty_columns
 from silvarum.errors import InputError, listing
 from silvarum.geo.crs import Frame
 from silvarum.geo.grid import STEPS_PER_METRE, Bounds, common
@@ -133,7 +133,7 @@ class Records:
 
     def unpack(self, block: int, starts: np.ndarray, lengths: np.ndarray, classes: np.ndarray) -> Arrays:
         """The columns of some runs in `block`. Counts their points into `classes`."""
-        columns = {name: np.empty(lengths.sum(), kind) for name, kind in COLUMNS.items()}
+        columns = empty_columns(int(lengths.sum()), COLUMNS)
         corner = bins_of(block).west * STEPS_PER_METRE, -bins_of(block).north * STEPS_PER_METRE
         outputs = tuple(columns.values())
         _unpack(

@@ -7,9 +7,9 @@ from typing import Any
 
 from silvarum.engine.budget import DECODING_BYTES_PER_POINT, loaded_points
 from silvarum.engine.lattice import BLOCK
-from silvarum.engine.plan import DECODE, NEVER
 from silvarum.engine.resources import LIBRARIES_BYTES
 from silvarum.engine.run import Run
+from silvarum.engine.schedule.plan import DECODE, NEVER
 from silvarum.points.decoding.processes import PROCESS_BYTES
 
 # Core seconds for a million points on the machine of docs/benchmarks.md. Stages and products add their own.

@@ -15,7 +15,7 @@ from silvarum.engine.lattice import Chunk
 from silvarum.engine.store import Arrays, Store, write_arrays
 from silvarum.engine.view import View
 from silvarum.geo.crs import Frame
-from silvarum.geo.grid import Bounds, bounds_of, enclosing, padded
+from silvarum.geo.grid import Bounds, enclosing, padded
 from silvarum.points.classes import ClassRoles
 from silvarum.points.cloud import Cloud
 
@@ -160,9 +160,9 @@ class ChunkTask:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_arrays(result, path)
                 written.append((key, self.chunk.name))
-        own = int(np.count_nonzero(view.own["kept"]))
-        extent = bounds_of(cloud.x[:own], cloud.y[:own]) if own else None
-        return Done(view.looked, view.radius, written, view.tally() | {"used": own}, extent)
+        used = int(np.count_nonzero(view.own["kept"]))
+        extent = view.own_extent() if used else None
+        return Done(view.looked, view.radius, written, view.tally() | {"used": used}, extent)
 
     def _view(self) -> View:
         return View(self.store, self.frame, self.earlier, self.chunk, self.splits)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,6 +30,7 @@ def block_at(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return (row + MIDDLE) * ROW + column + MIDDLE
 
 
+@lru_cache(maxsize=1024)
 def bins_of(block: int) -> Grid:
     row, column = divmod(block, ROW)
     return Grid((column - MIDDLE) * BLOCK, (MIDDLE - row) * BLOCK, BIN, BIN, BINS, BINS)
@@ -80,8 +82,9 @@ class Chunk:
 
     @property
     def bounds(self) -> Bounds:
-        rows, columns = self.window
-        return bins_of(self.block).window(rows.start, columns.start, *[BINS // self.split] * 2).bounds
+        corner, side = bins_of(self.block), BLOCK / self.split
+        west, north = corner.west + self.column * side, corner.north - self.row * side
+        return west, north - side, west + side, north
 
 
 def chunks_of(block: int, split: int) -> Iterator[Chunk]:

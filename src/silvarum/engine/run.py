@@ -13,18 +13,18 @@ from pathlib import Path
 import numpy as np
 
 from silvarum.engine.budget import STORED_BYTES_PER_POINT, Budget
-from silvarum.engine.checkpoint import Checkpoint, Checkpointer
 from silvarum.engine.decode import WrongBounds
-from silvarum.engine.execute import Execution
 from silvarum.engine.fingerprint import fingerprint
 from silvarum.engine.footprints import Footprints, doubtful, overflowing, scan
-from silvarum.engine.front import Front, FrontState
 from silvarum.engine.job import Job, Product, result_path
 from silvarum.engine.lattice import bins_of, block_at, distinct
-from silvarum.engine.plan import NEVER, Plan, blocks_near
 from silvarum.engine.progress import track
 from silvarum.engine.record import Record
 from silvarum.engine.resources import Resources
+from silvarum.engine.schedule.checkpoint import Checkpoint, Checkpointer
+from silvarum.engine.schedule.execute import Execution
+from silvarum.engine.schedule.front import Front, FrontState
+from silvarum.engine.schedule.plan import NEVER, Plan, blocks_near
 from silvarum.engine.store import Arrays, Store, is_whole, map_arrays
 from silvarum.errors import InputError
 from silvarum.geo.grid import Bounds, enclosing

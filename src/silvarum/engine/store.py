@@ -8,13 +8,15 @@ import mmap
 import os
 import threading
 import uuid
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, BinaryIO
 from weakref import WeakSet
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 Arrays = dict[str, np.ndarray]
 _ALIGN = 64
@@ -85,6 +87,15 @@ class Store:
 
     def _free(self, key: str) -> None:
         self._spare += _size(self._held.pop(key, {}))
+
+
+def empty_columns(count: int, kinds: Mapping[str, DTypeLike]) -> Arrays:
+    """Arrays in one piece of memory, which the system hands out far quicker than several small ones."""
+    sizes = [count * np.dtype(kind).itemsize for kind in kinds.values()]
+    starts = [0, *accumulate(size + -size % _ALIGN for size in sizes)]
+    memory = np.empty(starts[-1], np.uint8)
+    columns = zip(kinds.items(), starts, sizes, strict=False)
+    return {name: memory[start : start + size].view(kind) for (name, kind), start, size in columns}
 
 
 def write_arrays(arrays: Arrays, path: Path) -> None:

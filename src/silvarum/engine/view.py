@@ -14,11 +14,11 @@ import numpy as np
 
 from silvarum.engine.assemble import TALLY
 from silvarum.engine.lattice import BIN, BINS, ROW, Chunk, bins_of, chunks_of
+from silvarum.engine.picks import Picks, flagged_extent
 from silvarum.engine.store import Arrays, Store
 from silvarum.geo.crs import Frame
-from silvarum.geo.grid import STEPS_PER_METRE, Bounds, Grid, enclosing, padded
+from silvarum.geo.grid import STEPS_PER_METRE, Bounds, Grid, common, enclosing, padded
 from silvarum.geo.rasters import overlap
-from silvarum.kernels import lean_kernel, unsigned
 from silvarum.points.cloud import Cloud
 
 Entry = Mapping[str, np.ndarray]
@@ -55,9 +55,16 @@ class View:
 
     def own_cloud(self, fields: Sequence[str] = ("x", "y", "z"), picks: np.ndarray | None = None) -> Cloud:
         """Every point of the chunk, kept or not, in the order of `own`; or those at the rising `picks`."""
-        return self._gathered(
-            [(self.chunk, np.arange(len(self.own["x"]), dtype=np.int32) if picks is None else picks)], fields
-        )
+        picked = Picks.all_of(len(self.own["x"])) if picks is None else Picks.at(picks)
+        return self._gathered([(self.chunk, picked)], fields)
+
+    def own_extent(self) -> Bounds:
+        """The box around the chunk's kept points. There must be some."""
+        west, east, top, bottom = flagged_extent(self.own, "kept")
+        corner = bins_of(self.chunk.block)
+        x, y = corner.west * STEPS_PER_METRE, corner.north * STEPS_PER_METRE
+        edges = np.array([x + west, y - bottom, x + east, y - top], float) / STEPS_PER_METRE
+        return tuple(edges.tolist())
 
     def points(self, bounds: Bounds, fields: Sequence[str], where: str = "kept") -> Cloud:
         """The points flagged by `where` within `bounds`; first the chunk's own, in the order of `own`."""
@@ -181,25 +188,19 @@ class View:
         return sorted(found, key=lambda pair: pair[0] != self.chunk)
 
     def _select(self, bins: np.ndarray, bounds: Bounds, fields: Sequence[str], where: str) -> Cloud:
-        chosen = []
-        for chunk, flags in self._chunks(bins):
-            entry, corner = self._entry(chunk), bins_of(chunk.block)
-            west, south, east, north = bounds
-            edges = [west - corner.west, east - corner.west, corner.north - north, corner.north - south]
-            limits = np.ceil(np.array(edges) * STEPS_PER_METRE - 1e-3).astype(np.int64)
-            wanted, counts = flags.ravel()[entry["run_bins"]], entry["run_counts"]
-            picks = np.empty(counts[wanted].sum() + 1, np.int32)
-            picked = _pick(counts, wanted, entry["x"], entry["y"], entry[where], limits, picks)
-            chosen.append((chunk, picks[:picked]))
+        chosen = [
+            (chunk, Picks.flagged(self._entry(chunk), where, flags, _limits(chunk, bounds)))
+            for chunk, flags in self._chunks(bins)
+        ]
         return self._gathered(chosen, fields)
 
-    def _gathered(self, chosen: list[tuple[Chunk, np.ndarray]], fields: Sequence[str]) -> Cloud:
-        total, start = sum(len(picks) for _, picks in chosen), 0
+    def _gathered(self, chosen: list[tuple[Chunk, Picks]], fields: Sequence[str]) -> Cloud:
+        total, start = sum(picks.count for _, picks in chosen), 0
         columns: dict[str, np.ndarray] = {}
-        for chunk, picks in (pair for pair in chosen if len(pair[1])):
+        for chunk, picks in (pair for pair in chosen if pair[1].count):
             entry, corner = self._entry(chunk), bins_of(chunk.block)
-            picks = picks.astype(np.int32, copy=False)
-            place = slice(start, start + len(picks))
+            origins = {"x": (corner.west, 1), "y": (corner.north, -1)}
+            place = slice(start, start + picks.count)
             for name in set(fields):
                 values = entry[name]
                 kind = np.dtype(float) if name in _IN_STEPS else values.dtype
@@ -207,21 +208,24 @@ class View:
                     columns[name] = np.empty((total, *values.shape[1:]), kind)
                 elif kind != columns[name].dtype:  # files may differ in the type of an extra field
                     columns[name] = columns[name].astype(np.result_type(kind, columns[name]))
-                into = columns[name][place]
                 if name in _IN_STEPS:
-                    origin, sign = {"x": (corner.west, 1), "y": (corner.north, -1)}.get(name, (0, 1))
-                    _take_metres(values, picks, float(origin * STEPS_PER_METRE), float(sign), into)
-                elif len(picks) == len(values):
-                    into[:] = values
-                elif values.ndim == values.itemsize == into.itemsize == 1:
-                    _take_bytes(values.view(np.uint8), picks, into.view(np.uint8))
+                    picks.copy_metres(values, *origins.get(name, (0, 1)), columns[name][place])
                 else:
-                    into[:] = values.take(picks, axis=0)
+                    picks.copy(values, columns[name][place])
             start = place.stop
         return Cloud({name: columns[name] if total else self._empty(name) for name in fields}, self.frame)
 
     def _empty(self, name: str) -> np.ndarray:
         return np.empty(0, float if name in _IN_STEPS or name not in self.own else self.own[name].dtype)
+
+
+def _limits(chunk: Chunk, bounds: Bounds) -> np.ndarray | None:
+    """The `limits` for `Picks.flagged`."""
+    if common(bounds, whole := chunk.bounds) == whole:
+        return None
+    (west, south, east, north), corner = bounds, bins_of(chunk.block)
+    edges = [west - corner.west, east - corner.west, corner.north - north, corner.north - south]
+    return np.ceil(np.array(edges) * STEPS_PER_METRE - 1e-3).astype(np.int64)
 
 
 def _bins_with(entry: Entry, flags: np.ndarray | None) -> np.ndarray:
@@ -243,41 +247,3 @@ def _known_flags(scratch: Path, block: int) -> dict[str, np.ndarray]:
 @lru_cache(maxsize=4)
 def _shared_by_chunks(scratch: Path, block: int, name: str) -> tuple[threading.Lock, list[Any]]:
     return threading.Lock(), []
-
-
-@lean_kernel
-def _pick(
-    run_counts: np.ndarray,
-    wanted: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    flags: np.ndarray,
-    limits: np.ndarray,
-    picks: np.ndarray,
-) -> int:
-    west, east, top, bottom = limits[0], limits[1], limits[2], limits[3]
-    start = picked = np.uint64(0)  # unsigned positions spare numba's check for negative ones
-    for run in range(len(run_counts)):
-        stop = start + np.uint64(run_counts[run])
-        if wanted[run]:
-            for point in range(start, stop):
-                picks[picked] = point
-                inside = (x[point] >= west) & (x[point] < east) & (y[point] >= top) & (y[point] < bottom)
-                picked += np.uint64(inside & flags[point])
-        start = stop
-    return int(picked)
-
-
-@lean_kernel
-def _take_metres(
-    steps: np.ndarray, picks: np.ndarray, origin: float, sign: float, metres: np.ndarray
-) -> None:
-    for point in range(len(picks)):
-        metres[point] = (origin + sign * steps[unsigned(picks[point])]) / STEPS_PER_METRE
-
-
-@lean_kernel
-def _take_bytes(values: np.ndarray, picks: np.ndarray, into: np.ndarray) -> None:
-    """NumPy's `take` would first widen the picks to eight bytes each."""
-    for point in range(len(picks)):
-        into[point] = values[unsigned(picks[point])]

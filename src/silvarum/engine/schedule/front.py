@@ -16,8 +16,8 @@ from silvarum.engine.budget import Budget
 from silvarum.engine.decode import Decode, Decoded, Piece
 from silvarum.engine.job import ChunkTask, Done, Job, Product
 from silvarum.engine.lattice import AROUND, BINS, bins_of, chunks_of
-from silvarum.engine.plan import ASSEMBLE, DECODE, Begun, Node, Plan
 from silvarum.engine.record import Finished, Record
+from silvarum.engine.schedule.plan import ASSEMBLE, DECODE, Begun, Node, Plan
 from silvarum.engine.store import Store
 from silvarum.geo.grid import Bounds, common, enclosing, padded, scaled
 

@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 
 from silvarum.engine.decode import Decoded, Piece
-from silvarum.engine.front import Front, FrontState, HeldBlock, Influence
 from silvarum.engine.job import Done, result_path
-from silvarum.engine.plan import DECODE
 from silvarum.engine.record import CHECKPOINT, Record
+from silvarum.engine.schedule.front import Front, FrontState, HeldBlock, Influence
+from silvarum.engine.schedule.plan import DECODE
 from silvarum.engine.store import is_whole, map_arrays
 
 _FIRST_SECONDS = 4.0  # or twice this, in a run that is nearly done by then

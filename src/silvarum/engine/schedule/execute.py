@@ -5,13 +5,15 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import Executor, Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from silvarum.engine.front import Front, Task
-from silvarum.engine.plan import Node
+from silvarum.engine.schedule.front import Front, Task
+from silvarum.engine.schedule.plan import Node
 
 _NODES_PER_WORKER = 40
 
@@ -37,18 +39,25 @@ class Execution:
         self._window: dict[tuple[int, int], _Active] = {}  # unfinished nodes, in the plan's order
         self._ready: list[Node] = []
         self._running: dict[Future[Any], tuple[_Active, int]] = {}
+        self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
 
     def run(self) -> None:
         while self._admit():
             self._release()
             self._hand_out()
-            for future in wait(self._running, return_when=FIRST_COMPLETED).done:
+            if self._running:
+                future = self._next_finished()
                 active, number = self._running.pop(future)
                 self._large.pop(future, None)
                 self._front.results(active.node)[number] = future.result()
                 active.running -= 1
                 self._finish_if_done(active)
                 self._advance(active.share)
+
+    def _next_finished(self) -> Future[Any]:
+        while True:
+            with suppress(Empty):  # on Windows, Ctrl-C cannot end a wait
+                return self._finished.get(timeout=0.2)
 
     def _admit(self) -> bool:
         for node in islice(self._nodes, _NODES_PER_WORKER * self._at_once - len(self._window)):
@@ -82,6 +91,7 @@ class Execution:
                 number, task = active.tasks.pop()
                 future = self._pool.submit(task.run)
                 self._running[future] = active, number
+                future.add_done_callback(self._finished.put)
                 if task.bytes > self._front.budget.task_bytes:
                     self._large[future] = task.bytes
                 active.running += 1
