@@ -1,5 +1,6 @@
 """What the benchmarks share: the data folder, and timing of calls and whole processes."""
 
+import compileall
 import math
 import os
 import subprocess
@@ -8,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -15,6 +17,9 @@ import psutil
 SHARED = Path(os.environ.get("SILVARUM_DATA", Path(__file__).parents[2] / "shared" / "data")).parent
 DATA = SHARED / "data"
 SILVARUM = (sys.executable, "-m", "silvarum")
+
+# As pip does. Where Python may not write bytecode, each start would otherwise compile the source again.
+compileall.compile_dir(Path(find_spec("silvarum").origin).parent, quiet=2)
 
 
 @dataclass(frozen=True, order=True)

@@ -89,6 +89,20 @@ def test_a_process_that_was_killed_costs_nothing(path, decoded_here, large):
     assert len(decoded_here) == 3 and decoders()
 
 
+def test_processes_that_never_work_are_given_up(path, decoded_here, large, monkeypatch):
+    attempts, start = [], subprocess.Popen
+
+    def broken(command, **options):
+        attempts.append(command)
+        return start([sys.executable, "-S", "-c", "pass"], **options)
+
+    monkeypatch.setattr(subprocess, "Popen", broken)
+    monkeypatch.setattr(processes, "_IDLE_SECONDS", 600)
+    for _ in range(5):
+        assert_read_rightly(path)
+    assert len(attempts) == 3
+
+
 def test_idle_processes_end(path, decoded_here, large, monkeypatch):
     monkeypatch.setattr(processes, "_IDLE_SECONDS", 0.1)
     assert_read_rightly(path)
@@ -119,5 +133,7 @@ def test_chunks_that_were_decoded_during_the_imports_are_used_once(path, decoded
     head_start.begin([str(path.parent), "no such folder"])
     assert eventually(lambda: len(head_start._decoded) == 2)
     monkeypatch.setattr(processes.DecodingPool, "is_worthwhile", lambda *_: False)
+    assert_read_rightly(path)  # as a sample
+    head_start.end()
     assert_read_rightly(path)
-    assert [points for points, _ in decoded_here] == [20_000] and not head_start._decoded
+    assert [points for points, _ in decoded_here] == [20_000] * 2 and not head_start._decoded

@@ -29,6 +29,7 @@ from silvarum.engine.store import Arrays, Store, is_whole, map_arrays
 from silvarum.errors import InputError
 from silvarum.geo.grid import Bounds, enclosing
 from silvarum.geo.strays import are_strays
+from silvarum.points.decoding import head_start
 from silvarum.points.header import BadFile
 from silvarum.points.las import LasFile
 from silvarum.points.survey import Survey
@@ -258,6 +259,7 @@ class Run:
             show(share)
             checkpointer.offer(progress)
 
+        head_start.end()
         try:
             with resources.executor() as pool, track("Measuring", 1) as show:
                 Execution(front, pool, advance).run()

@@ -2,10 +2,11 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 import laspy
 import numpy as np
@@ -18,12 +19,15 @@ from silvarum.points.header import BadFile
 from silvarum.points.las import LasFile, Range
 from silvarum.points.survey import Survey
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 _RECORDS = 50_000  # one LAZ chunk
 _FEWEST_RUNS, _MOST_RUNS, _SHARE = 4, 48, 0.01
 _FEWEST_FILES = 16
 _PLACE_POINTS, _MOST_PLACE_POINTS, _MOST_PLACE_RUNS = 150_000, 1_500_000, 600
 _NARROWEST_PLACE, _WIDEST_PLACE = 60.0, 500.0  # metres
-_MOST_THREADS = 4
+_MOST_THREADS = 8
 _ANGLE_STEP = 0.006  # degrees, in point formats 6 to 10
 
 
@@ -44,12 +48,24 @@ def sample_survey(survey: Survey, count: int, within: Bounds | None = None) -> d
     files = [file for file in survey.files if file.count and (within is None or _meets(file, within))]
     files.sort(key=lambda file: (file.lowest, file.bounds))
     chosen = [files[place] for place in _spread(len(files), count) if files]
-    samples = {}
-    for file in chosen:
-        with suppress(BadFile):
-            runs = spread_runs(file, count // len(chosen))
-            samples[file] = Cloud.join([_cloud(file, file.read(run), survey.frame) for run in runs])
-    return samples
+    samples = side_by_side(lambda file: _sample_file(file, count // len(chosen), survey.frame), chosen)
+    return {file: sample for file, sample in zip(chosen, samples, strict=True) if sample is not None}
+
+
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, in a few threads. Nothing else can run until a survey has been sampled."""
+    if len(items) < 2:
+        return [*map(work, items)]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(work, items))
+
+
+def _sample_file(file: LasFile, runs: int, frame: Frame) -> Cloud | None:
+    with suppress(BadFile):
+        return Cloud.join(
+            [_cloud(file, file.read(run, parallel=False), frame) for run in spread_runs(file, runs)]
+        )
+    return None
 
 
 def spread_runs(file: LasFile, count: int) -> list[Range]:
@@ -74,8 +90,7 @@ def sample_place(files: Sequence[LasFile], frame: Frame, x: float, y: float) -> 
                 runs += [(file, run) for run in file.ranges(_RECORDS, area)]
     parts = [_cloud(files[0], laspy.ScaleAwarePointRecord.zeros(0, header=laspy.LasHeader()), frame)]
     chosen = [runs[place] for place in _spread(len(runs), _MOST_PLACE_RUNS) if runs]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        parts += [part for part in pool.map(partial(_part_in, square, frame), chosen) if part is not None]
+    parts += [part for part in side_by_side(partial(_part_in, square, frame), chosen) if part is not None]
     cloud = Cloud.join(parts)
     if len(cloud) > _MOST_PLACE_POINTS:
         away = np.maximum(np.abs(cloud.x - x), np.abs(cloud.y - y))
@@ -118,6 +133,6 @@ def _cloud(file: LasFile, points: laspy.ScaleAwarePointRecord, frame: Frame) -> 
         "scan_angle": angles.astype(np.float32),
         FLOWN: days_of(times, file.time_zero),
     }
-    return Cloud(fields, frame).take(
-        (classes != LOW_NOISE) & (classes != HIGH_NOISE) & (points.withheld == 0)
-    )
+    cloud = Cloud(fields, frame)
+    is_sound = (classes != LOW_NOISE) & (classes != HIGH_NOISE) & (points.withheld == 0)
+    return cloud.take(np.flatnonzero(is_sound))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from silvarum.points.cloud import GROUND, WATER, Cloud
 from silvarum.points.frames import SurveyProblem
 from silvarum.points.gps_time import FLOWN
 from silvarum.points.las import LasFile
-from silvarum.points.sample import runs_to_sample, sample_place, sample_survey
+from silvarum.points.sample import runs_to_sample, sample_place, sample_survey, side_by_side
 from silvarum.points.stacks import cell_counts
 from silvarum.points.survey import Survey
 from silvarum.terrain.heights import holds_heights
@@ -198,7 +198,9 @@ class _Doubts:
 
     def sparse_density(self) -> float | None:
         """Pulses per m², if under `SPARSE`, in the file of the middle density."""
-        densities = {file: _pulses_m2(sample) for file, sample in self._samples.items()}
+        densities = dict(
+            zip(self._samples, side_by_side(_pulses_m2, list(self._samples.values())), strict=True)
+        )
         known = sorted((file for file in densities if densities[file]), key=lambda file: densities[file])
         if (thin := self._options.thin) is not None and thin < SPARSE:
             return thin
@@ -221,7 +223,7 @@ class _Doubts:
         return any(is_in_part(self._place(file)) for file in islice(doubtful, _MOST_PLACES))
 
     def _stop_if(self, verdict: Callable[[Cloud], tuple[str, str] | None]) -> None:
-        doubtful = (file for file, sample in self._samples.items() if verdict(sample))
+        doubtful = compress(self._samples, side_by_side(verdict, list(self._samples.values())))
         for file in islice(doubtful, _MOST_PLACES):
             if len(place := self._place(file)) and (found := verdict(place)):
                 raise SurveyProblem(f"{file} {found[0]}", found[1])
@@ -303,7 +305,7 @@ def _flight_choice(options: SurveyOptions, days: np.ndarray, years: tuple[int, .
 
 def _is_normalised(samples: dict[LasFile, Cloud]) -> bool:
     """Whether the survey's z is height above ground; raises if only some of it is."""
-    verdicts = {file: holds_heights(sample) for file, sample in samples.items()}
+    verdicts = dict(zip(samples, side_by_side(holds_heights, list(samples.values())), strict=True))
     heights = [file for file, verdict in verdicts.items() if verdict]
     # A floor this high is no crown base.
     elevations = [file for file, sample in samples.items() if len(sample) and sample.z.min() > 50]

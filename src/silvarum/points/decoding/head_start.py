@@ -42,12 +42,18 @@ def begin(words: Sequence[str]) -> None:
             threading.Thread(target=_lead, args=(files, min(spare_cores, _MOST_THREADS)), daemon=True).start()
 
 
+def end() -> None:
+    """Leave the cores to the run, which is about to decode."""
+    _is_late.set()
+
+
 def take(laszip: bytes, data: bytes, chunks: Chunks) -> Iterator[bytes]:
     """The records of as many of the first chunks as are decoded already."""
-    _is_late.set()
     start = 0
     for points, size in chunks if _decoded else ():
-        if (records := _decoded.pop((laszip, points, data[start : start + size]), None)) is None:
+        key = laszip, points, data[start : start + size]
+        # What a sample takes, the run will want again.
+        if (records := _decoded.pop(key, None) if _is_late.is_set() else _decoded.get(key)) is None:
             return
         yield records
         start += size

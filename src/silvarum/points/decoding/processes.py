@@ -28,6 +28,7 @@ SHARED_BYTES = 8_000_000
 PROCESS_BYTES = 15_000_000 + 2 * SHARED_BYTES  # of memory: both processes count what they share
 _FEWEST_POINTS = 500_000  # that are decoded here first, so that a small job starts no process
 _IDLE_SECONDS = 3.0
+_MOST_FAILURES = 3  # in a row, after which no more processes are started
 
 
 class DecodingProcess:
@@ -83,27 +84,31 @@ class DecodingPool:
         self._points_seen = 0  # since the pool was last at rest
         self._last_used = 0.0
         self._is_watched = False
+        self._failures = 0
 
     def is_worthwhile(self, points: int) -> bool:
         """Whether the job that is about to decode these points has shown itself large enough."""
         if time.monotonic() - self._last_used > _IDLE_SECONDS:
-            self._points_seen = 0
+            self._points_seen = self._failures = 0
         self._points_seen += points
         self._last_used = time.monotonic()
-        return bool(self._idle) or self._points_seen >= _FEWEST_POINTS
+        return self._failures < _MOST_FAILURES and (bool(self._idle) or self._points_seen >= _FEWEST_POINTS)
 
     @contextmanager
     def borrowed(self) -> Iterator[DecodingProcess]:
         with self._turns:
             with self._lock:
                 process = self._idle.pop() if self._idle else None
-            process = process or DecodingProcess()
             try:
+                process = process or DecodingProcess()
                 yield process
             except BaseException:
-                process.close()
+                self._failures += 1
+                if process:
+                    process.close()
                 raise
             with self._lock:
+                self._failures = 0
                 self._idle.append(process)
                 if not self._is_watched:
                     self._is_watched = True
