@@ -1,11 +1,13 @@
-"""Species accuracy, DBH accuracy and the speed of `trees describe`.
+"""Species accuracy, DBH accuracy and the speed and memory of describing trees.
 
-Run `python benchmarks/species.py accuracy [SEEDS]`, `paper`, `robust`, `unlike`, `dbh` or `speed [TREES]`.
+Run `python benchmarks/species.py accuracy [SEEDS]`, `paper`, `robust`, `unlike`, `dbh`, `memory` or
+`speed [TREES]`.
 """
 
 import logging
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,21 +26,39 @@ from silvarum.trees.variables.structure import local_points
 
 TREES, POINTS_A_TREE = 16_530, 2_000
 TREES_A_PLOT = 57
+SETS = {
+    "olympic/trees": "plot",
+    "species/alps": "group",
+    "species/idtrees": "group",
+    "species/lysva": "group",
+}
+DENSE = 3_000  # points per m²
 
 
-def accuracy(method: str = "default") -> None:
-    """Species with 20 trees or more, in ten folds of groups."""
-    for name in ("idtrees", "alps", "lysva"):
-        stem = DATA / "trees" / "species" / name
-        fit = silvarum.species_fit(
-            f"{stem}.laz", labels=f"{stem}.csv", group="group", min_trees=20, folds=10, method=method
-        )
-        print(name, fit.summary["trees"], "trees", fit.classes["f1"].round(2).to_dict())
-        for scores in (fit.summary["cross_validation"], *fit.summary["with_fewer_fields"]):
-            print(
-                "  ",
-                *(f"{key} {value:.3f}" if key != "variables" else value for key, value in scores.items()),
-            )
+def scores(points: Path | Cloud, stem: str, seeds: int = 1, method: str = "default") -> pd.DataFrame:
+    """Means over seeds, for each set of variables. Species of 20 trees or more, in ten folds of groups."""
+    rows = []
+    for seed in range(seeds):
+        labels = DATA / "trees" / f"{stem}.csv"
+        summary = silvarum.species_fit(
+            points, labels=labels, group=SETS[stem], min_trees=20, folds=10, method=method, seed=seed
+        ).summary
+        rows += [summary["cross_validation"], *summary["with_fewer_fields"]]
+    by_variables = pd.DataFrame(rows).groupby("variables", sort=False)
+    return by_variables.mean().assign(least_accuracy=by_variables["accuracy"].min()).round(3)
+
+
+def accuracy(seeds: int = 1, method: str = "default") -> None:
+    for stem in SETS:
+        print(stem, scores(DATA / "trees" / f"{stem}.laz", stem, seeds, method).to_string(), flush=True)
+
+
+def robust() -> None:
+    """The drone trees, thinned, with part of a neighbour, and cut off on one side. Each is fitted anew."""
+    cloud = silvarum.read(DATA / "trees" / "olympic" / "trees.laz")
+    changes = {f"{share:.1%} of the points": partial(thinned, share=share) for share in (0.1, 0.02, 0.005)}
+    for name, change in (changes | {"with a neighbour": with_boughs, "lopsided": lopsided}).items():
+        print(name, scores(change(cloud), "olympic/trees").to_string(), flush=True)
 
 
 def thinned(cloud: Cloud, share: float) -> Cloud:
@@ -121,6 +141,37 @@ def drone_plot() -> Cloud:
     )
 
 
+def dense_survey(folder: Path, side: int = 3) -> None:
+    """Tiles of a real drone clip, laid over itself until it has `DENSE` points per m², and random labels."""
+    clip = silvarum.segment_trees(silvarum.normalise(silvarum.read(DATA / "points/forest/drone_clip.laz")))
+    numbers = np.unique(np.r_[0, clip["tree_id"]], return_inverse=True)[1][1:]
+    clip = clip.without("tree_id", "height").having(number=numbers.astype(np.uint32))
+    width, depth, random = np.ptp(clip.x), np.ptp(clip.y), np.random.default_rng(0)
+    tile = Cloud.join([clip] * int(np.ceil(DENSE * width * depth / len(clip))))
+    tile = tile.having(**{axis: tile[axis] + random.normal(0, 0.02, len(tile)) for axis in "xyz"})
+    (folder / "tiles").mkdir()
+    for place, (column, row) in enumerate(np.ndindex(side, side)):
+        ids = np.where(tile["number"] > 0, tile["number"] + place * numbers.max(), 0).astype(np.uint32)
+        moved = tile.having(x=tile.x + column * width, y=tile.y + row * depth, number=ids)
+        moved.write(folder / "tiles" / f"{place}.laz")
+    trees = np.arange(side**2 * numbers.max()) + 1
+    labels = {"number": trees, "species": random.choice(["A", "B"], len(trees)), "group": trees % 5}
+    pd.DataFrame(labels).to_csv(folder / "labels.csv", index=False)
+    print(f"{side**2 * len(tile):,} points, {len(tile) / width / depth:,.0f} per m², {len(trees)} trees")
+
+
+def memory(folder: Path) -> None:
+    dense_survey(folder)
+    given = (folder / "tiles", "--tree-field", "number", "--layout", "survey", "--memory", "2GB")
+    model = folder / "species.model"
+    for command in (
+        ("trees", "describe", *given, "-o", folder / "trees.csv"),
+        ("species", "fit", *given, "--labels", folder / "labels.csv", "-o", model),
+        ("species", "predict", model, *given, "-o", folder / "species"),
+    ):
+        print(*command[:2], time_process(*SILVARUM, *command), flush=True)
+
+
 def speed(folder: Path, count: int) -> None:
     """Describe `count` trees, in copies of one plot."""
     plot = drone_plot()
@@ -145,8 +196,10 @@ if __name__ == "__main__":
     logging.getLogger("silvarum").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         parts = {
-            "accuracy": accuracy,
-            "paper": lambda: accuracy("borfit"),
+            "accuracy": lambda: accuracy(int(sys.argv[2]) if sys.argv[2:] else 1),
+            "paper": lambda: accuracy(method="borfit"),
+            "robust": robust,
+            "memory": lambda: memory(Path(scratch)),
             "unlike": unlike,
             "dbh": dbh,
             "speed": lambda: speed(Path(scratch), int(sys.argv[2]) if sys.argv[2:] else TREES),

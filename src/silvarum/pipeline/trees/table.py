@@ -133,11 +133,15 @@ class _Described(Product):
     colour: tuple[str, ...]
     labels: tuple[str, ...]  # the fields of species codes, and of their probability
     buffer: ClassVar = 0.0
-    bytes_per_point: ClassVar = 600  # allows for the parts of its crowns that lie outside
 
     @property
     def fields(self) -> tuple[str, ...]:
         return *needed_fields(self.variables), "z", "record", self.field.name, *self.colour, *self.labels
+
+    @property
+    def bytes_per_point(self) -> int:
+        """Allows for crowns 20 m wide, which lie mostly outside a dense cloud's chunks."""
+        return 900 if "vol_concave" in self.variables else 600
 
     @property
     def seconds_per_million(self) -> float:
@@ -145,17 +149,19 @@ class _Described(Product):
 
     def __call__(self, cloud: Cloud, view: View) -> Arrays:
         ids = np.unique(self.field.ids(pd.unique(cloud[self.field.name])))
-        if not len(ids := ids[ids > 0]):
-            return {}
+        tables = [*map(self._columns, self._topped_here(ids[ids > 0], view))] if ids.any() else []
+        return {name: np.concatenate([each[name] for each in tables]) for name in tables[0]} if tables else {}
+
+    def _topped_here(self, ids: np.ndarray, view: View) -> list[TreePoints]:
+        """Those of the trees whose highest point is in the chunk; and then any far parts of them."""
         members = self._points_of(ids, view)
         rows = self._rows(members[self.field.name], ids)
         own = int(np.count_nonzero(view.own[_MEMBER]))
-        tables = []
+        rounds = []
         while (rows[:own] >= 0).any():
-            part = _take_crowns(rows, len(ids), own, members.x, members.y, members["height"])
-            if len(trees := TreePoints.by_rows(members, ids, part)):
-                tables.append(self._columns(trees))
-        return {name: np.concatenate([each[name] for each in tables]) for name in tables[0]} if tables else {}
+            taken = _take_crowns(rows, len(ids), own, members.x, members.y, members["height"])
+            rounds.append(TreePoints.by_rows(members, ids, taken))
+        return [trees for trees in rounds if len(trees)]
 
     def _rows(self, values: np.ndarray, ids: np.ndarray) -> np.ndarray:
         return id_rows(values if values.dtype.kind in "iu" else self.field.ids(values), ids)

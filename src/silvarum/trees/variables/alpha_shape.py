@@ -12,7 +12,9 @@ import numpy as np
 
 from silvarum.kernels import kernel
 
-_JITTERS_M = (1e-6, 1e-5, 1e-4, 1e-3)  # points on a file's lattice would tie; the first nearly always does
+# Points on a file's lattice would tie, so they are shaken by so many metres, and get room for so many
+# tetrahedra each. The first attempt nearly always does.
+_ATTEMPTS = ((1e-6, 8), (1e-6, 12), (1e-5, 36), (1e-4, 108), (1e-3, 324))
 _ENCLOSURE = np.array([[1.0, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 _FACES = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])
 _FREE = -1
@@ -31,9 +33,9 @@ class AlphaShape:
     def of(cls, points: np.ndarray, alpha: float = 1.0) -> AlphaShape:
         """From rows of x, y, z. `alpha` is the largest radius of a tetrahedron's sphere."""
         order = _turns(points).argsort()
-        for attempt, jitter in enumerate(_JITTERS_M):
+        for jitter, room in _ATTEMPTS:
             vertices = _vertices(points, order, jitter, alpha)
-            corners = np.full((12 * 3**attempt * len(vertices) + 200, 4), _FREE, np.int32)
+            corners = np.full((room * len(vertices) + 200, 4), _FREE, np.int32)
             if _tetrahedralise(vertices, corners):
                 return cls(corners, order, _keep_small(vertices, corners, alpha))
         return cls(corners[:0], order, np.nan)
