@@ -141,7 +141,7 @@ class _Described(Product):
     @property
     def bytes_per_point(self) -> int:
         """Allows for crowns 20 m wide, which lie mostly outside a dense cloud's chunks."""
-        return 900 if "vol_concave" in self.variables else 600
+        return 700 if "vol_concave" in self.variables else 550
 
     @property
     def seconds_per_million(self) -> float:
