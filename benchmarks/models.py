@@ -1,6 +1,6 @@
 """Area models: accuracy, interval coverage, selection and speed.
 
-Run `python benchmarks/models.py [accuracy] [small] [shuffled] [boruta] [speed] [map]`; by default, all.
+Run `python benchmarks/models.py [accuracy] [few] [small] [shuffled] [boruta] [speed] [map]`; by default, all.
 """
 
 import json
@@ -11,10 +11,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from timing import DATA, SILVARUM, time_call, time_process
 
 import silvarum
 from silvarum.area.estimators import Recipe, Training
+from silvarum.area.sample import Sample
 from silvarum.estimation.training_table import Columns, read_plot_table
 from silvarum.geo.crs import parse_crs
 from silvarum.geo.grid import Grid
@@ -23,6 +27,13 @@ from silvarum.learn.scores import score
 
 PLOTS = DATA / "plots"
 H2O_FOLD_0 = {"pacific_northwest": 17.90, "finland": 42.73, "quatre_montagnes": 11.79}  # the data's README
+# Mean height, its spread, four percentiles and cover: what an analyst would pick.
+SEVEN_METRICS = {
+    "pacific_northwest": ["surface_volume", "stddev_height", "lidar_cover"]
+    + [f"height_{percent}_percentile" for percent in (25, 50, 75, 95)],
+    "finland": ["f_avg", "f_std", "f_p30", "f_p50", "f_p70", "f_p95", "f_b10"],
+    "quatre_montagnes": ["zmean", "zsd", "zq25", "zq50", "zq75", "zq95", "p_1st_hmin"],
+}
 
 
 def load(name):
@@ -31,9 +42,13 @@ def load(name):
     return table, {"target": columns["target"], "predictors": columns["predictors"]}
 
 
+def random_forest(jobs=-1, seed=0):
+    """With the usual settings of R's randomForest."""
+    return RandomForestRegressor(500, max_features=1 / 3, min_samples_split=6, n_jobs=jobs, random_state=seed)
+
+
 def forest(table, target, predictors):
-    peer = RandomForestRegressor(500, max_features=1 / 3, min_samples_split=6, n_jobs=-1, random_state=0)
-    return peer.fit(pd.get_dummies(table[predictors]), table[target])
+    return random_forest().fit(pd.get_dummies(table[predictors]), table[target])
 
 
 def accuracy():
@@ -54,6 +69,42 @@ def accuracy():
             flush=True,
         )
     print(f"fold 0 over H2O: {np.prod(ratios) ** (1 / 3):.3f}; coverage {pd.concat(covered).mean():.1%}")
+
+
+def few(draws=20):
+    """Models of a few plots drawn at random, scored on all the others. Ratios are to the better peer."""
+    ratios = {}
+    for name, seven in SEVEN_METRICS.items():
+        table, columns = load(name)
+        for size in (30, 50, 80):
+            errors = [few_errors(table, size, draw, seven, **columns) for draw in range(draws)]
+            rmse = pd.DataFrame(errors).mean()
+            ratios[name, size] = rmse.filter(like="stack") / rmse[["ridge", "forest"]].min()
+            print(name, size, rmse.round(2).to_dict(), flush=True)
+    by_case = pd.DataFrame(ratios).T
+    print(by_case.round(3), by_case.agg(["mean", "max"]).round(3), sep="\n")
+
+
+def few_errors(table, size, draw, seven, target, predictors):
+    order = np.random.default_rng([size, draw]).permutation(len(table))
+    train, test = order[:size], order[size:]
+    observed = table[target].to_numpy()
+
+    def by_stack(metrics):
+        sample = Sample(target, observed[train], metrics.iloc[train], np.arange(size))
+        return Training(sample, Recipe()).fit(Recipe()).predict(metrics.iloc[test])
+
+    def by_peer(peer, metrics):
+        return peer.fit(metrics.iloc[train], observed[train]).predict(metrics.iloc[test]).clip(0)
+
+    ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-2, 3, 20)))
+    predicted = {
+        "stack": by_stack(table[predictors]),
+        "stack, names hidden": by_stack(table[predictors].add_prefix("unknown_")),
+        "ridge": by_peer(ridge, table[seven]),
+        "forest": by_peer(random_forest(jobs=1), pd.get_dummies(table[predictors])),
+    }
+    return {name: score(observed[test], each).rmse for name, each in predicted.items()}
 
 
 def small():
@@ -133,6 +184,7 @@ def map_speed(side=3163):
 if __name__ == "__main__":
     parts = {
         "accuracy": accuracy,
+        "few": few,
         "small": small,
         "shuffled": shuffled,
         "boruta": boruta,

@@ -20,7 +20,7 @@ from silvarum.area.field.tree_lists import TreeList
 from silvarum.area.tree_metrics import share_columns
 from silvarum.learn.learners.ridge import Linear, RidgeDesign, fit_ridge
 from silvarum.learn.learners.stack import Scaling
-from silvarum.learn.variables import Variables, columns_of
+from silvarum.learn.variables import Variables, numbers_of
 from silvarum.tables.names import name_keys
 
 OTHER = "other"
@@ -119,10 +119,12 @@ class SpeciesShares:
     @classmethod
     def fit(cls, shares: pd.DataFrame, predictors: pd.DataFrame, groups: np.ndarray) -> SpeciesShares:
         detected = share_columns(predictors)
-        variables = Variables.fit(predictors.drop(columns=detected))
+        variables = Variables.fit(
+            predictors, [name for name in predictors.columns.tolist() if name not in detected]
+        )
         scaling = Scaling.fit(features := variables.encode(predictors))
         design = RidgeDesign(scaling.apply(features), groups)
-        seen = columns_of(predictors, detected).to_numpy(float)
+        seen = numbers_of(predictors, detected)
         lines, blends = [], []
         for observed in shares.to_numpy().T:
             line, held_out = design.fit(observed)
@@ -132,7 +134,7 @@ class SpeciesShares:
 
     def predict(self, predictors: pd.DataFrame) -> np.ndarray:
         features = self.scaling.apply(self.variables.encode(predictors))
-        detected = columns_of(predictors, self.detected).to_numpy(float)
+        detected = numbers_of(predictors, self.detected)
         shares = [
             blend.predict(np.column_stack([line.predict(features), detected]))
             for line, blend in zip(self.lines, self.blends, strict=True)

@@ -149,9 +149,10 @@ class Derivations:
         variables = Variables.fit(described)
         encoded = variables.encode(described)
         scaling = Scaling.fit(encoded)
+        features = scaling.apply(encoded)
         plots = totals.assign(**{HIGHEST: predictors[HIGHEST]})
         ratios = [
-            Ratio.fit(attribute.column, base, plots, scaling.apply(encoded), groups)
+            Ratio.fit(attribute.column, base, plots, features, groups)
             for attribute, base in bases.items()
             if attribute.column in _BASES
         ]
@@ -181,9 +182,9 @@ class Derivations:
 
 def _with_shape(predictors: pd.DataFrame) -> pd.DataFrame:
     """The predictors, with heights as shares of the highest: no line can make those of the heights."""
-    highest = predictors[HIGHEST].to_numpy(float).clip(1)
+    highest = predictors[HIGHEST].clip(lower=1)
     shares = {
-        f"share of highest:{name}": predictors[name].to_numpy(float) / highest
+        f"share of highest:{name}": predictors[name] / highest
         for name in _CANOPY_HEIGHTS
         if name in predictors
     }

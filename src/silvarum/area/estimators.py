@@ -21,7 +21,7 @@ from silvarum.learn.learners.ridge import HeldOutFit, Linear
 from silvarum.learn.learners.scikit import ScikitModel, check_regressor, fit_scikit
 from silvarum.learn.learners.stack import Stack, blend_weights, fit_stack
 from silvarum.learn.selection.subsets import Selection, SelectionRules, Subset
-from silvarum.learn.variables import Variables, columns_of, level_names
+from silvarum.learn.variables import Variables, level_names
 
 Approach = Literal["auto", Form, "chain"]
 
@@ -73,7 +73,7 @@ class CandidateStack:
 
     def blend(self, first: np.ndarray, predictors: pd.DataFrame) -> np.ndarray:
         """A row that lacks any of its predictors keeps the `first` prediction."""
-        weight = self.weight * columns_of(predictors, self.variables.names).notna().to_numpy().all(axis=1)
+        weight = self.weight * predictors[self.variables.names].notna().to_numpy().all(axis=1)
         return first + weight * (self.model.predict(self.variables.encode(predictors)) - first)
 
 
@@ -225,14 +225,14 @@ def _open_land(sample: Sample, names: Sequence[str] | None, recipe: Recipe) -> O
     if not wanted or sample.observed.min() < 0:
         return None
     offered = [name for name in sample.predictors.columns.tolist() if names is None or name in names]
-    canopy = columns_of(sample.predictors, matching(CANOPY_METRICS, offered)).select_dtypes("number")
+    canopy = sample.predictors[matching(CANOPY_METRICS, offered)].select_dtypes("number")
     land = OpenLand.beyond(Variables.fit(canopy).numbers)
     return land.with_law(canopy, sample.observed) if land and recipe.form == "auto" else land
 
 
 def _regress(sample: Sample, names: Sequence[str], recipe: Recipe) -> Regression:
     observed, groups = sample.observed, sample.inner_groups
-    variables = Variables.fit(columns_of(sample.predictors, names))
+    variables = Variables.fit(sample.predictors, names)
     features = variables.encode(sample.predictors)
     fit: HeldOutFit[Stack | Equation | Linear | ScikitModel]
     if not variables.names or not np.ptp(observed):
@@ -257,7 +257,7 @@ def _second_opinion(sample: Sample, first: np.ndarray, recipe: Recipe) -> Candid
     """`first` is the held-out prediction without the predictors on trial."""
     if not recipe.on_trial:
         return None
-    variables = Variables.fit(columns_of(sample.predictors, recipe.on_trial))
+    variables = Variables.fit(sample.predictors, recipe.on_trial)
     observed = sample.observed
     if not variables.names:
         return None

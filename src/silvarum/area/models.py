@@ -31,7 +31,7 @@ from silvarum.learn.learners.dense import DenseNetwork
 from silvarum.learn.learners.dense_training import one_hidden_layer
 from silvarum.learn.scores import Scores, score
 from silvarum.learn.stored import StoredModel, Tags
-from silvarum.learn.variables import Variables, columns_of
+from silvarum.learn.variables import Variables
 
 _ROWS_AT_ONCE = 16_384
 
@@ -67,7 +67,7 @@ class AreaModel(StoredModel):
         check_level(level)
         if absent := [name for name in self.inputs if name not in predictors]:
             raise InputError(f"The model of '{self.target}' needs {listing(absent)}.")
-        predictors = columns_of(predictors, self.inputs)
+        predictors = predictors[list(self.inputs)]
         values = np.full((len(predictors), 3), np.nan)
         gaps = predictors.isna().to_numpy().sum(axis=1)
         outside = 2 * gaps > len(self.inputs)

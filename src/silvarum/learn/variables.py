@@ -72,7 +72,7 @@ class Numbers:
         return cls(names, mean, spread, low, high, precision)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
-        values = _floats(frame, self.names)
+        values = numbers_of(frame, self.names)
         gaps = np.isnan(values)
         rows = np.flatnonzero(gaps.any(axis=1))
         if not len(rows):
@@ -95,12 +95,14 @@ class Variables:
     categories: Sequence[Category]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame) -> Variables:
-        """Columns of a numeric type are numbers; the others are categories."""
+    def fit(cls, frame: pd.DataFrame, names: Sequence[str] | None = None) -> Variables:
+        """Of all columns, or of `names`. Those of a numeric type are numbers; the others are categories."""
         kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+        if names is not None:
+            kinds = {name: kinds[name] for name in names}
         is_number = {kind: pd.api.types.is_numeric_dtype(kind) for kind in set(kinds.values())}
         numeric = [name for name, kind in kinds.items() if is_number[kind]]
-        values = _floats(frame, numeric)
+        values = numbers_of(frame, numeric)
         varies = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0) > 1e-12
         numbers = Numbers.fit(list(compress(numeric, varies)), np.ascontiguousarray(values[:, varies]))
         categories = [Category.fit(frame[name]) for name, kind in kinds.items() if not is_number[kind]]
@@ -132,13 +134,13 @@ class Variables:
         return np.hstack([self.numbers.encode(frame), *(each.encode(frame) for each in self.categories)])
 
 
-def columns_of(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """`frame[names]`, which takes pandas several times as long: more than a small model's arithmetic."""
-    places = {name: place for place, name in enumerate(frame.columns.tolist())}
-    return frame.take([places[name] for name in names], axis=1)
-
-
-def _floats(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
-    values = np.array(columns_of(frame, names).to_numpy(np.float64, na_value=np.nan), order="C")
-    values[np.isinf(values)] = np.nan
-    return values
+def numbers_of(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """A copy of these columns, with NaN for what is missing or infinite."""
+    place_of = {name: place for place, name in enumerate(frame.columns.tolist())}
+    places = [place_of[name] for name in names]
+    # pandas takes longer to pick columns than a small model takes to predict from them.
+    if set(frame.dtypes.tolist()) == {np.dtype(float)}:
+        values = frame.to_numpy()[:, places]
+    else:
+        values = frame.take(places, axis=1).to_numpy(float, na_value=np.nan)
+    return np.ascontiguousarray(np.where(np.isinf(values), np.nan, values))
