@@ -48,6 +48,12 @@ def test_a_young_stand_holds_less_than_the_thinnest_plot(model):
     assert found["extrapolated"]
 
 
+def test_no_height_over_a_thin_canopy_gives_far_more_than_the_fullest_plot(model, plots):
+    found = model.predict(canopy(10, [800, 1e9]))
+    assert (found["predicted"] <= 1.5 * plots["volume_m3_ha"].max()).all()
+    assert found["extrapolated"].all()
+
+
 def test_bare_land_is_known_but_cover_in_another_unit_is_not(model):
     assert model.predict(canopy([0, 0.8], [1.2, 25]))["extrapolated"].tolist() == [False, True]
 

@@ -30,6 +30,7 @@ _HEIGHT_M = _MetricKind(2.0, (2.001, 8.0), (4.0, 400.0))  # heights in feet pass
 _PLOTS_TO_LEARN_FROM = 5  # a stack knows a canopy only where this many plots have as little
 _DENSE_PLOT_WEIGHT = 0.1  # in the law, which is for the sparse ones
 _LAW_ERROR = 1.6  # the factor by which the law may be off, at the heights of its plots
+_LAW_REACH = 1.5  # times the fullest plot. A mast over a clearing would raise the law without end
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class CanopyLaw:
     rate: float
     exponent: float
     lowest_height: float  # of its plots
+    ceiling: float | None = None  # the most that it predicts
 
     @classmethod
     def fit(
@@ -69,13 +71,13 @@ class CanopyLaw:
 
         exponent = minimize_scalar(deviance, bounds=(-2, 2.5)).x if np.ptp(height) else 0.0
         rate = weights @ observed / (weights @ (cover * height**exponent))
-        return cls(float(rate), float(exponent), float(height.min()))
+        return cls(float(rate), float(exponent), float(height.min()), float(_LAW_REACH * observed.max()))
 
     def predict(self, cover: np.ndarray, height: np.ndarray) -> np.ndarray:
         """Stems rise as trees get shorter, but only down to the smallest that a crew counts. So no rise is
         followed below the plots."""
         held = height.clip(self.lowest_height) if self.exponent < 0 else height
-        return self.rate * cover * held**self.exponent
+        return (self.rate * cover * held**self.exponent).clip(0, self.ceiling)
 
     def most(self, cover: np.ndarray, height: np.ndarray) -> np.ndarray:
         """The most that is plausible: further from the law, the further the canopy is below every plot's."""
