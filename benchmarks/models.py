@@ -1,6 +1,6 @@
 """Area models: accuracy, interval coverage, selection and speed.
 
-Run `python benchmarks/models.py [accuracy] [few] [small] [shuffled] [boruta] [speed] [map]`; by default, all.
+Run: python benchmarks/models.py [accuracy] [few] [small] [shuffled] [boruta] [speed] [map]
 """
 
 import json
@@ -12,12 +12,14 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from timing import DATA, SILVARUM, time_call, time_process
 
 import silvarum
 from silvarum.area.estimators import Recipe, Training
+from silvarum.area.models import fit_area_model
 from silvarum.area.sample import Sample
 from silvarum.estimation.training_table import Columns, read_plot_table
 from silvarum.geo.crs import parse_crs
@@ -62,8 +64,13 @@ def accuracy():
         first = score(observed[out.fold == 0], out.predicted[out.fold == 0]).rmse
         ratios.append(first / h2o)
         covered.append(observed.between(out.lower, out.upper))
+        peer = cross_val_predict(
+            random_forest(), pd.get_dummies(table[columns["predictors"]]), table[columns["target"]],
+            cv=PredefinedSplit(table.fold),
+        )  # fmt: skip
         print(
-            f"{name}: RMSE {score(observed, out.predicted).rmse:.2f}, fold 0 {first:.2f}, coverage "
+            f"{name}: RMSE {score(observed, out.predicted).rmse:.2f}, a random forest's "
+            f"{score(table[columns['target']], peer).rmse:.2f}, fold 0 {first:.2f}, coverage "
             f"{covered[-1].mean():.1%}, width {(out.upper - out.lower).mean():.1f}, "
             f"extrapolated {out.extrapolated.mean():.1%}",
             flush=True,
@@ -78,11 +85,12 @@ def few(draws=20):
         table, columns = load(name)
         for size in (30, 50, 80):
             errors = [few_errors(table, size, draw, seven, **columns) for draw in range(draws)]
-            rmse = pd.DataFrame(errors).mean()
-            ratios[name, size] = rmse.filter(like="stack") / rmse[["ridge", "forest"]].min()
-            print(name, size, rmse.round(2).to_dict(), flush=True)
+            means = pd.DataFrame(errors).mean()
+            ratio = means.filter(like="stack") / means[["ridge", "forest"]].min()
+            ratios[name, size] = {**ratio, "covered": means["covered"]}
+            print(name, size, means.round(2).to_dict(), flush=True)
     by_case = pd.DataFrame(ratios).T
-    print(by_case.round(3), by_case.agg(["mean", "max"]).round(3), sep="\n")
+    print(by_case.round(3), by_case.agg(["mean", "min", "max"]).round(3), sep="\n")
 
 
 def few_errors(table, size, draw, seven, target, predictors):
@@ -92,19 +100,22 @@ def few_errors(table, size, draw, seven, target, predictors):
 
     def by_stack(metrics):
         sample = Sample(target, observed[train], metrics.iloc[train], np.arange(size))
-        return Training(sample, Recipe()).fit(Recipe()).predict(metrics.iloc[test])
+        return fit_area_model(sample).model.predict(metrics.iloc[test])
 
     def by_peer(peer, metrics):
         return peer.fit(metrics.iloc[train], observed[train]).predict(metrics.iloc[test]).clip(0)
 
     ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-2, 3, 20)))
+    ours = by_stack(table[predictors])
     predicted = {
-        "stack": by_stack(table[predictors]),
-        "stack, names hidden": by_stack(table[predictors].add_prefix("unknown_")),
+        "stack": ours["predicted"].to_numpy(),
+        "stack, names hidden": by_stack(table[predictors].add_prefix("unknown_"))["predicted"].to_numpy(),
         "ridge": by_peer(ridge, table[seven]),
         "forest": by_peer(random_forest(jobs=1), pd.get_dummies(table[predictors])),
     }
-    return {name: score(observed[test], each).rmse for name, each in predicted.items()}
+    covered = (ours["lower"] <= observed[test]) & (observed[test] <= ours["upper"])
+    rmse = {name: score(observed[test], each).rmse for name, each in predicted.items()}
+    return rmse | {"covered": covered.mean()}
 
 
 def small():

@@ -13,10 +13,12 @@ from silvarum.learn.learners.ridge import HeldOutFit
 
 # Freely fitted weights validate worse than fixed ones, so they are pulled towards these proportions.
 # The ridge and the kernel choose their settings by the very errors that weigh them, which flatters them.
-_PRIOR = {"ridge": 0.5, "kernel": 0.5}
-_PRIOR_OF_FEW_FEATURES = {"extra trees": 0.2, "kernel": 0.2}  # of which a line can take all
-_FEW_FEATURES = 6
-_LEAST_PULL, _PULL_OF_FEW_ROWS, _MOST_PULL = 20, 100, 600
+# A law in a few named metrics has not had to pick them by chance, which a few noisy plots cannot show.
+_PRIOR = {"ridge": 0.5, "kernel": 0.5, MAIN_LAW: 2.0}
+_PRIOR_OF_FEW_FEATURES = {"ridge": 2.0, "line": 2.0, "extra trees": 0.2, "kernel": 0.2}
+_FEW_FEATURES = 6  # of which a line can take all
+_PULLS_OF_FEW_ROWS = (4, 100)  # the least and the most
+_LEAST_PULL, _MOST_PULL = 20, 600
 _REACH = 0.5  # how far a member may predict beyond the training targets, as a share of their range
 
 
@@ -100,10 +102,12 @@ def fit_stack(
 
 
 def _weights(errors: np.ndarray, names: Sequence[str], width: int) -> np.ndarray:
-    has_few_rows = len(errors) < MANY_ROWS
     # Held-out errors rank learners more truly on few features, where tuning has little chance to flatter.
-    pull = min(_LEAST_PULL + width**2, _PULL_OF_FEW_ROWS if has_few_rows else _MOST_PULL)
-    priors = _PRIOR_OF_FEW_FEATURES if has_few_rows and width <= _FEW_FEATURES else _PRIOR
+    if len(errors) < MANY_ROWS:
+        pull = np.clip(width**2 / 4, *_PULLS_OF_FEW_ROWS)
+        priors = _PRIOR_OF_FEW_FEATURES if width <= _FEW_FEATURES else _PRIOR
+    else:
+        pull, priors = min(_LEAST_PULL + width**2, _MOST_PULL), _PRIOR
     prior = np.array([priors.get(name, 1.0) for name in names])
     return blend_weights(errors, pull * prior.mean() / prior)
 
