@@ -27,6 +27,8 @@ news-feed\\items\\httpsfeedqgisorg\\disabled=true
 plugin_installer\\checkOnStart=false
 [plugin-manager]
 automatically-check-for-updates=false
+[fonts]
+downloadMissingFonts=false
 [qgis]
 checkVersion=false
 [PythonPlugins]

@@ -20,11 +20,13 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterString,
     QgsProcessingUtils,
+    QgsProject,
 )
 
 from . import program, results
 from .fields import arguments_of, fields_of, in_form_words, title
 from .installation import NOT_FOUND, installed_program
+from .main_thread import in_main_thread
 from .open_layers import OpenLayers
 from .parameters import parameter_for, under_advanced, value_of
 from .program import Cancelled, RunError
@@ -144,9 +146,15 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         if self._loads and self._written and context.project() is not None:
-            results.add_to_map(self._map_files(), context.project(), self._outputs["output"])
-            results.offer(self._written, self._outputs["output"], self.displayName())
+            in_main_thread(lambda: self._show(context.project()))
         return {}
+
+    def _show(self, project: QgsProject) -> None:
+        output = self._outputs["output"]
+        name = output.name if output.is_dir() else output.stem
+        is_unnamed = name == "output"  # as QGIS calls every temporary one
+        results.add_to_map(self._map_files(), project, output, self.displayName() if is_unnamed else name)
+        results.offer(self._written, output, self.displayName())
 
     def _run(self, feedback: QgsProcessingFeedback) -> None:
         if (found := installed_program()) is None:

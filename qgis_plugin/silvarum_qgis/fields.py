@@ -7,11 +7,12 @@ import shlex
 from dataclasses import dataclass
 from typing import Any, Callable, Mapping
 
-from .program import RunError
+from .program import IS_WINDOWS, RunError
 
 NOT_SET = "(not set)"
 _LONGEST_LABEL = 80  # a label does not wrap, and would widen the form
 _CAPITALS = re.compile(r"\b(crs|dbh|dem|dtm|fvs|baf|url|id)(?=s?\b)")
+_UNIT = re.compile(r"\bin (metres|m|cm|hectares|percent|degrees)\b")
 _PICKED = {"folder": "a folder of tiles", "files": "single files", "table": "your own table"}
 
 
@@ -35,9 +36,9 @@ def _fields(option: Mapping[str, Any]) -> list[FormField]:
     if kinds == ["input"]:
         kinds = (["choice"] if option["choices"] else []) + option["pickers"]
     if len(kinds) == 1:
-        return [FormField(name, _label(name, option["help"]), kinds[0], option, option["required"])]
+        return [FormField(name, _label(option), kinds[0], option, option["required"])]
     first, second = kinds
-    label = f"{title(name)}: {_PICKED[first]}" if first in _PICKED else _label(name, option["help"])
+    label = f"{title(name)}: {_PICKED[first]}" if first in _PICKED else _label(option)
     other = _PICKED[second] + (", or a raster of metrics" if "raster of metrics" in option["help"] else "")
     return [
         FormField(name, label, first, option, is_required=False),
@@ -51,14 +52,17 @@ def title(name: str) -> str:
     return words[0].upper() + words[1:]
 
 
-def _label(name: str, help_line: str) -> str:
-    """The name, and as much of the help's first sentence as fits."""
-    sentence = re.split(r"\.(?: |$)|;", help_line)[0]
+def _label(option: Mapping[str, Any]) -> str:
+    """The name, and as much of the help's first sentence as fits. Its unit always does."""
+    name, is_number = option["name"], option["kind"] == "number"
+    sentence = re.split(r"\.(?: |$)|;", option["help"])[0]
     sentence = re.sub(r"^[A-Z](?=[a-z ])", lambda found: found[0].lower(), sentence)
-    for part in (sentence, re.split(r": |, (?:such as|as|which|if|where) ", sentence)[0]):
-        if len(label := f"{title(name)}: {part}") <= _LONGEST_LABEL:
-            return _flags_as_titles(label, lambda flag: True)
-    return title(name)
+    parts = (sentence, re.split(r": |, (?:such as|as|which|if|where) ", sentence)[0])
+    labels = (f"{title(name)}: {part}" for part in parts)
+    label = next((each for each in labels if len(each) <= _LONGEST_LABEL), title(name))
+    if is_number and (unit := _UNIT.search(sentence)) and not _UNIT.search(label):
+        label += f", {unit[0]}"
+    return _flags_as_titles(label, lambda flag: True)
 
 
 def in_form_words(message: str, command: Mapping[str, Any]) -> str:
@@ -116,6 +120,8 @@ def _split(typed: str) -> list[str]:
     words = shlex.shlex(typed, posix=True)
     words.whitespace_split = True
     words.escape = words.commenters = ""  # backslashes are Windows paths
+    if IS_WINDOWS:
+        words.quotes = '"'  # its prompt leaves apostrophes alone
     try:
         return list(words)
     except ValueError as error:

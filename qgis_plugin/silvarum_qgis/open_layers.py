@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Iterable
 
 from qgis.core import QgsDataProvider, QgsMapLayer, QgsMapLayerStyle, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import QCoreApplication, QObject, Qt, QThread, pyqtSignal, pyqtSlot
 from qgis.utils import iface
 
+from .main_thread import in_main_thread
 from .program import RunError
 from .sources import file_of
 
@@ -23,46 +23,29 @@ class ClosedLayer:
     style: QgsMapLayerStyle | None
 
 
-class OpenLayers(QObject):
-    """Closes a project's layers and opens them again, in place. Any thread may ask; the main one does it."""
-
-    _closing = pyqtSignal(list)
-    _reopening = pyqtSignal()
+class OpenLayers:
+    """Closes a project's layers and opens them again, in place. Any thread may ask."""
 
     def __init__(self, project: QgsProject | None) -> None:
-        super().__init__()
         self._project = project
         self._closed: list[ClosedLayer] = []
-        self._edited: list[str] = []
-        self.moveToThread(QCoreApplication.instance().thread())
-        self._closing.connect(self._close, Qt.ConnectionType.BlockingQueuedConnection)
-        self._reopening.connect(self._reopen, Qt.ConnectionType.BlockingQueuedConnection)
 
     def close(self, files: list[str]) -> None:
         """Let go of these files. Raise if a layer of one has edits that would be lost."""
-        if QThread.currentThread() == self.thread():
-            self._close(files)
-        else:
-            self._closing.emit(files)
-        if self._edited:
-            raise RunError(
-                f"The layer {self._edited[0]} has unsaved edits, and this run would replace its file. "
-                "Choose another output, or discard the edits."
-            )
+        in_main_thread(lambda: self._close(files))
 
     def reopen(self) -> None:
-        if QThread.currentThread() == self.thread():
-            self._reopen()
-        elif self._closed:
-            self._reopening.emit()
+        if self._closed:
+            in_main_thread(self._reopen)
 
-    @pyqtSlot(list)
     def _close(self, files: list[str]) -> None:
         layers = layers_of(self._project, files)
-        self._edited = [each.name() for each in layers if _is_vector(each) and each.isModified()]
-        if self._edited or not layers:
-            return
-        if iface is not None:
+        if edited := [each.name() for each in layers if _is_vector(each) and each.isModified()]:
+            raise RunError(
+                f"The layer {edited[0]} has unsaved edits, and this run would replace its file. "
+                "Choose another output, or discard the edits."
+            )
+        if layers and iface is not None:
             iface.mapCanvas().stopRendering()
         for layer in layers:
             if _is_vector(layer) and layer.isEditable():
@@ -70,7 +53,6 @@ class OpenLayers(QObject):
             self._closed.append(ClosedLayer(layer.id(), layer.source(), _own_style(layer)))
             _set_source(layer, "")
 
-    @pyqtSlot()
     def _reopen(self) -> None:
         while self._closed:
             closed = self._closed.pop()

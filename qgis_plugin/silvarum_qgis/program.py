@@ -156,7 +156,9 @@ def _stop(process: subprocess.Popen[str]) -> None:
     if IS_WINDOWS:  # silvarum.exe is only a launcher, so it always has children
         taskkill = Path(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
         command = [str(taskkill), "/F", "/T", "/PID", str(process.pid)]
-        subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, creationflags=_NO_WINDOW)
+        with suppress(OSError):  # an office's policy may forbid it
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, creationflags=_NO_WINDOW)
+        process.kill()
         return
     with suppress(ProcessLookupError, PermissionError):  # macOS raises the second for a group that has ended
         os.killpg(process.pid, signal.SIGINT)

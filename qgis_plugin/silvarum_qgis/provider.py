@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +113,7 @@ class SilvarumProvider(QgsProcessingProvider):
             return
         import processing
 
-        message = self._iface.messageBar().createMessage("Silvarum", problem)
+        message = self._iface.messageBar().createMessage("Silvarum", html.escape(problem))
         button = QPushButton("Set up Silvarum", message)
         button.clicked.connect(lambda: processing.execAlgorithmDialog("silvarum:set_up"))
         message.layout().addWidget(button)

@@ -6,7 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Sequence
 
-from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsLayerTree,
+    QgsLayerTreeGroup,
+    QgsMapLayer,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
 from qgis.PyQt.QtCore import QTimer, QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QPushButton
@@ -17,6 +26,7 @@ from .open_layers import layers_of
 _RASTERS = (".tif", ".vrt")
 # From the top of the legend down; other vectors follow these, and other rasters those.
 _ORDER = ("plots", "tops", "trees", "stands", "volume", "basal_area", "stem_density", "chm", "dtm")
+_SMALL = (QgsWkbTypes.GeometryType.PointGeometry, QgsWkbTypes.GeometryType.NullGeometry)
 _BUTTONS = {".html": "Open the report", ".pdf": "Open the field map"}
 
 
@@ -36,28 +46,42 @@ def map_files(written: Sequence[Path], outputs: Sequence[Path]) -> list[Path]:
     return sorted(filter(is_shown, written), key=place)
 
 
-def add_to_map(files: Sequence[Path], project: QgsProject, output: Path) -> None:
-    """Add those that are not there yet. A folder's go in a group, with one vector and one raster shown."""
+def add_to_map(files: Sequence[Path], project: QgsProject, output: Path, name: str) -> None:
+    """Add those that are not there yet, with `name` for the output's own layer or group.
+
+    A folder's go in a group, with one vector and one raster shown.
+    """
     new = [file for file in files if not layers_of(project, [str(file)])]
     if not new:
         return
     group = project.layerTreeRoot()
+    top = _below_points(group)
     if output.is_dir():
         shown = {layer.id() for layer in layers_of(project, map(str, files))}
         parents = [node.parent() for node in group.findLayers() if node.layerId() in shown]
-        earlier = [parent for parent in parents if parent.name() == output.name]
-        group = earlier[0] if earlier else group.insertGroup(0, output.name)
+        earlier = [parent for parent in parents if parent.name() == name]
+        group = earlier[0] if earlier else group.insertGroup(top, name)
+        top = 0
     vectors = [file for file in files if not _is_raster(file)]
     visible = [file for file in vectors if file.stem == "stands"] or vectors[:1]
     visible += [file for file in files if _is_raster(file)][:1]
     for file in new:
-        if (layer := _opened(file)).isValid():
+        if (layer := _opened(file, name if file == output else file.stem)).isValid():
             project.addMapLayer(layer, False)
-            node = group.insertLayer(min(files.index(file), len(group.children())), layer)
+            node = group.insertLayer(min(top + files.index(file), len(group.children())), layer)
             node.setItemVisibilityChecked(file in visible)
             node.setExpanded(file in visible)
     group.setExpanded(False)  # QGIS 3.22 shows a new group closed, though it counts it as open
     group.setExpanded(True)
+
+
+def _below_points(root: QgsLayerTreeGroup) -> int:
+    """The first place in the legend from which a new map hides none of the plots at its top."""
+    for place, node in enumerate(root.children()):
+        layers = [each.layer() for each in (node.findLayers() if QgsLayerTree.isGroup(node) else [node])]
+        if not all(isinstance(each, QgsVectorLayer) and each.geometryType() in _SMALL for each in layers):
+            return place
+    return len(root.children())
 
 
 def offer(written: Sequence[Path], output: Path, title: str) -> None:
@@ -86,5 +110,5 @@ def _is_raster(file: Path) -> bool:
     return file.suffix.lower() in _RASTERS
 
 
-def _opened(file: Path) -> QgsMapLayer:
-    return (QgsRasterLayer if _is_raster(file) else QgsVectorLayer)(str(file), file.stem)
+def _opened(file: Path, name: str) -> QgsMapLayer:
+    return (QgsRasterLayer if _is_raster(file) else QgsVectorLayer)(str(file), name)

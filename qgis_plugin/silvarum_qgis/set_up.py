@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from typing import Any
 
 from qgis.core import (
@@ -14,8 +15,8 @@ from qgis.core import (
 
 from . import installation, program
 
-_MAKE = "py -m venv %USERPROFILE%\\silvarum-env" if program.IS_WINDOWS else "python3 -m venv ~/silvarum-env"
-_PIP = "%USERPROFILE%\\silvarum-env\\Scripts\\pip" if program.IS_WINDOWS else "~/silvarum-env/bin/pip"
+_MAKE = r'py -m venv "%USERPROFILE%\silvarum-env"' if program.IS_WINDOWS else "python3 -m venv ~/silvarum-env"
+_PIP = r'"%USERPROFILE%\silvarum-env\Scripts\pip"' if program.IS_WINDOWS else "~/silvarum-env/bin/pip"
 _PROMPT = "Command Prompt (not the OSGeo4W Shell)" if program.IS_WINDOWS else "a terminal"
 HOW_TO_INSTALL = f"""Silvarum is a program of its own, installed apart from QGIS. To install it:
 1. Install Python 3.11 to 3.14, from python.org.
@@ -39,7 +40,8 @@ class SetUpAlgorithm(QgsProcessingAlgorithm):
 
     def shortHelpString(self) -> str:
         found = installation.installed_program()
-        return f"{f'Silvarum is at {found}.' if found else 'Silvarum was not found.'}\n{HOW_TO_INSTALL}"
+        state = f"Silvarum is at {found}." if found else "Silvarum was not found."
+        return html.escape(f"{state}\n{HOW_TO_INSTALL}", quote=False)
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         label = "The program, silvarum or silvarum.exe"

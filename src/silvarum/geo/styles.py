@@ -116,7 +116,9 @@ def _add_symbol(
     symbols: xml.Element, number: int, colour: list[int], points: bool, size_mm: float = 1.6
 ) -> None:
     kind, drawing = ("marker", "SimpleMarker") if points else ("fill", "SimpleFill")
-    properties = {"color": ",".join(map(str, colour)), "outline_color": _INK, "outline_width": "0.15"}
+    is_dark = not points and colour[3] > 0 and sum(colour[:3]) < 300  # ink would not show on it
+    outline = "255,255,255,255" if is_dark else _INK
+    properties = {"color": ",".join(map(str, colour)), "outline_color": outline, "outline_width": "0.15"}
     properties |= {"name": "circle", "size": str(size_mm)} if points else {"style": "solid"}
     part = _add(_add(symbols, "symbol", name=number, type=kind, alpha=1), "layer", **{"class": drawing})
     options = _add(part, "Option", type="Map")
