@@ -1,7 +1,7 @@
 """Try the plugin in a QGIS profile of its own, which stays off the network. It needs Linux and Xvfb.
 
-`python qgis_plugin/trial.py PICTURE.png [COMMAND]` takes a picture of a command's form. For a QGIS that is
-not on the PATH, set SILVARUM_QGIS to what starts its programs, such as `micromamba run -p FOLDER`.
+`python qgis_plugin/trial.py` redraws the manual's picture. For a QGIS that is not on the PATH,
+set SILVARUM_QGIS to what starts its programs, such as `micromamba run -p FOLDER`.
 """
 
 from __future__ import annotations
@@ -58,17 +58,6 @@ def start():
 
 QTimer.singleShot(0, start)
 """
-_PICTURE = """import processing
-from qgis.core import QgsApplication
-
-while QgsApplication.taskManager().countActiveTasks():
-    QgsApplication.processEvents()
-dialog = processing.createAlgorithmDialog("silvarum:" + command.replace(" ", "_"))
-dialog.resize(1000, 860)
-dialog.show()
-QgsApplication.processEvents()
-assert dialog.grab().save(picture)
-"""
 
 
 def why_not() -> str:
@@ -114,13 +103,11 @@ class TrialProfile:
 
 
 def main() -> None:
-    if len(sys.argv) < 2 or why_not():
-        sys.exit(f"This {why_not()}." if why_not() else __doc__)
+    if why_not():
+        sys.exit(f"This {why_not()}.")
     with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder, "picture.py")
-        script.write_text(_PICTURE)
-        picture, command = str(Path(sys.argv[1]).absolute()), " ".join(sys.argv[2:]) or "inventory"
-        done = TrialProfile(Path(folder)).desktop(script, picture=picture, command=command)
+        picture = str(HERE.parent / "docs" / "pictures" / "qgis.png")
+        done = TrialProfile(Path(folder)).desktop(HERE / "picture.py", picture=picture)
     sys.exit(done.stderr if done.returncode else 0)
 
 

@@ -111,6 +111,7 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
             for field in self._fields:
                 parameter, given = self.parameterDefinition(field.name), parameters.get(field.name)
                 values[field.name] = value_of(field, parameter, given, context, self._files)
+            self._suit_temporary_output(values)
             typed = self.parameterAsString(parameters, MORE, context)
             self._arguments = arguments_of(self._command, values, typed)
         except RunError as error:
@@ -136,7 +137,7 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
         finally:
             self._open_layers.reopen()
         self._written = [file for file in dict.fromkeys(self._written) if file.exists()]
-        if self._written and Path(QgsProcessingUtils.tempFolder()) in self._written[-1].parents:
+        if self._written and _is_temporary(self._written[-1]):
             feedback.pushWarning(
                 "The results are temporary. Choose an output to keep them after QGIS closes."
             )
@@ -148,6 +149,16 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
         if self._loads and self._written and context.project() is not None:
             in_main_thread(lambda: self._show(context.project()))
         return {}
+
+    def _suit_temporary_output(self, values: dict[str, Any]) -> None:
+        """QGIS gives it the tool's first type of file, which may be a table's, where rasters give a map."""
+        given = [values[field.name] for field in self._fields if field.kind == "layers"]
+        has_raster = any(results.is_raster(Path(file)) for files in given for file in files or [])
+        for field in self._fields:
+            if has_raster and "tif" in field.option.get("types", []) and values[field.name]:
+                path = Path(values[field.name][0])
+                if _is_temporary(path):
+                    values[field.name] = [str(path.with_suffix(".tif"))]
 
     def _show(self, project: QgsProject) -> None:
         output = self._outputs["output"]
@@ -186,6 +197,10 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
             if pages and pages[0] not in self._outputs.values():
                 found[PAGE] = str(pages[0])
         return found
+
+
+def _is_temporary(path: Path) -> bool:
+    return Path(QgsProcessingUtils.tempFolder()) in path.parents
 
 
 def _log(line: str, feedback: QgsProcessingFeedback) -> None:

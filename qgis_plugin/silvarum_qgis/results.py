@@ -41,7 +41,7 @@ def map_files(written: Sequence[Path], outputs: Sequence[Path]) -> list[Path]:
         return file.suffix == ".gpkg" and file.with_suffix(".qml") in written  # a part of a large layer
 
     def place(file: Path) -> tuple[bool, int, str]:
-        return _is_raster(file), _ORDER.index(file.stem) if file.stem in _ORDER else len(_ORDER), file.name
+        return is_raster(file), _ORDER.index(file.stem) if file.stem in _ORDER else len(_ORDER), file.name
 
     return sorted(filter(is_shown, written), key=place)
 
@@ -62,9 +62,9 @@ def add_to_map(files: Sequence[Path], project: QgsProject, output: Path, name: s
         earlier = [parent for parent in parents if parent.name() == name]
         group = earlier[0] if earlier else group.insertGroup(top, name)
         top = 0
-    vectors = [file for file in files if not _is_raster(file)]
+    vectors = [file for file in files if not is_raster(file)]
     visible = [file for file in vectors if file.stem == "stands"] or vectors[:1]
-    visible += [file for file in files if _is_raster(file)][:1]
+    visible += [file for file in files if is_raster(file)][:1]
     for file in new:
         if (layer := _opened(file, name if file == output else file.stem)).isValid():
             project.addMapLayer(layer, False)
@@ -106,9 +106,9 @@ def _open_outside(path: Path) -> None:
     QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
 
 
-def _is_raster(file: Path) -> bool:
+def is_raster(file: Path) -> bool:
     return file.suffix.lower() in _RASTERS
 
 
 def _opened(file: Path, name: str) -> QgsMapLayer:
-    return (QgsRasterLayer if _is_raster(file) else QgsVectorLayer)(str(file), name)
+    return (QgsRasterLayer if is_raster(file) else QgsVectorLayer)(str(file), name)

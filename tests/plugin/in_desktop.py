@@ -18,8 +18,12 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
     QgsField,
+    QgsProcessingAlgRunnerTask,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildParameterSource,
     QgsProject,
     QgsRasterLayer,
     QgsRenderContext,
@@ -177,6 +181,7 @@ def tutorial():
         name: layer(name).renderer().legendSymbolItems()[0].label() for name in ("drawn", "stands")
     }
     nodes = PROJECT.layerTreeRoot().findGroup("inventory").findLayers()
+    seen["order"] = [each.name() for each in PROJECT.layerTreeRoot().layerOrder()]
     seen["shown"] = [node.name() for node in nodes if node.isVisible()]
     seen["renderers"] = {node.name(): node.layer().renderer().type() for node in nodes}
     wait()
@@ -186,6 +191,33 @@ def tutorial():
     PROJECT.layerTreeRoot().findLayer(layer("stands")).setItemVisibilityChecked(False)
     PROJECT.layerTreeRoot().findLayer(layer("trees")).setItemVisibilityChecked(True)
     photograph("trees")
+
+
+def model():
+    """Two steps with temporary outputs, in a thread of their own, as from the Model Designer."""
+    fixed = QgsProcessingModelChildParameterSource.fromStaticValue
+    table, metrics = (str(WORK / "inventory" / name) for name in ("plots.csv", "metrics.tif"))
+    steps = {
+        "fit": {"table": fixed(table), "target": fixed("basal_area_m2_ha"), "predictors": fixed("zmean")},
+        "predict": {
+            "model": QgsProcessingModelChildParameterSource.fromChildOutput("fit", "output"),
+            "source": fixed([metrics]),
+        },
+    }
+    chain = QgsProcessingModelAlgorithm("chain", "")
+    for name, sources in steps.items():
+        step = QgsProcessingModelChildAlgorithm(f"silvarum:model_{name}")
+        step.setChildId(name)
+        for parameter, source in sources.items():
+            step.addParameterSources(parameter, [source])
+        chain.addChildAlgorithm(step)
+    context, feedback = processing.tools.dataobjects.createContext(), QgsProcessingFeedback()
+    task = QgsProcessingAlgRunnerTask(chain, {}, context, feedback)
+    QgsApplication.taskManager().addTask(task)
+    wait(is_idle)
+    seen["logs"]["model"] = feedback.textLog()
+    made = PROJECT.mapLayersByName("Model predict")
+    seen["modelled"] = [[each.renderer().type(), each.thread() == PROJECT.thread()] for each in made]
 
 
 def rerun():
@@ -279,8 +311,9 @@ sys.excepthook = lambda *error: seen["errors"].append(repr(error[1]))
 iface.mainWindow().resize(1500, 1000)
 try:
     wait(is_idle)
-    seen["untouched"] = untouched_forms()
     tutorial()
+    seen["untouched"] = untouched_forms()  # with layers open, which a form could pick by itself
+    model()
     rerun()
     layers_that_are_not_files()
     without_silvarum()

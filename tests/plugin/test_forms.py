@@ -94,6 +94,20 @@ def test_a_form_that_lacks_points_or_has_two_sets_of_equations_is_refused(comman
         arguments_of(commands["inventory"], both)
 
 
+def test_a_shortened_label_keeps_its_unit():
+    help_line = (
+        "In place of a count: the error to allow in the whole area's volume, in percent, as half of it."
+    )
+    option = {"name": "error", "kind": "number", "help": help_line, "required": False}
+    assert fields_of({"options": [option]})[0].label == "Error: in place of a count, in percent"
+
+
+def test_on_windows_an_apostrophe_is_text(commands, monkeypatch):
+    monkeypatch.setattr("silvarum_qgis.fields.IS_WINDOWS", True)
+    arguments = arguments_of(commands["check"], {"points": ["/a"]}, r"--dtm C:\O'Neil\dtm.tif")
+    assert arguments[-1] == r"C:\O'Neil\dtm.tif"
+
+
 def test_messages_name_boxes_not_flags(commands):
     message = "Add --min-dbh 5, --no-examine or --strange to a--crs."
     expected = "Add “Min DBH” 5, “Examine” unticked or --strange to a--crs."

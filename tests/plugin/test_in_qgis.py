@@ -61,7 +61,12 @@ def test_every_map_has_its_style(seen):
     assert set(seen.renderers.values()) == {"RuleRenderer", "singlebandpseudocolor"}
 
 
-def test_plots_keep_their_names_over_stands(seen):
+def test_a_model_puts_its_temporary_map_on_the_canvas(seen):
+    assert seen.modelled == [["singlebandpseudocolor", True]], seen.logs["model"]
+
+
+def test_plots_keep_their_place_and_their_names_over_stands(seen):
+    assert seen.order.index("plots") < seen.order.index("stands") < seen.order.index("drawn")
     names = {*seen.waypoints, *map(str, read_layer(seen.work / "drawn.gpkg")["stand_id"])}
     assert set(seen.labels["field"]) == set(seen.labels["inventory"]) == names
 
