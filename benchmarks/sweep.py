@@ -1,6 +1,6 @@
-"""Time every command, and its Python function, on a small and a ten times larger simulated input.
+"""Time every command, its Python function, and every verb, on a small and a ten times larger simulated input.
 
-python benchmarks/sweep.py SCRATCH ["model fit" stands ...]
+python benchmarks/sweep.py SCRATCH ["model fit" stands tree_tops ...]
 
 SCRATCH keeps the inputs for the next run, and each command's last outputs. `dem fetch` needs the network, and
 is left out. A row that fails is reported, and the sweep goes on.
@@ -107,6 +107,30 @@ CASES = {
     "dem compare": on_dem(CONTROL),
 }
 
+# Each takes the survey's cloud, which has heights.
+VERBS = {
+    "read": lambda cloud: silvarum.read("points"),
+    "Cloud.write": lambda cloud: cloud.write(Path("..", "cloud.laz")),
+    "clip": lambda cloud: silvarum.clip(cloud, "stands.gpkg"),
+    "polygon_metrics": lambda cloud: silvarum.polygon_metrics(cloud, "stands.gpkg"),
+    **{
+        name: getattr(silvarum, name)
+        for name in (
+            *("classify_ground", "normalise", "terrain_model", "canopy_model", "tree_tops", "segment_trees"),
+            *("grid_metrics", "cloud_metrics"),
+        )
+    },
+}
+
+
+def verb_row(verb, scratch):
+    case, calls = on_survey(), []
+    for scale in case.scales:
+        with chdir(case.prepared(scratch, scale)):
+            call = partial(VERBS[verb], silvarum.normalise(silvarum.read("points")))
+            calls.append(time_call(call, repeats=2))
+    return f"| `{verb}` | {case.larger} | | | | | {' | '.join(_growth(calls))} |"
+
 
 def row(command, scratch):
     case, name = CASES[command], command.replace(" ", "_")
@@ -143,7 +167,7 @@ def _emptied(folder):
 
 
 def main():
-    offline = [command for command in COMMANDS if command != "dem fetch"]
+    offline = [*(command for command in COMMANDS if command != "dem fetch"), *VERBS]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("commands", nargs="*")
@@ -154,7 +178,7 @@ def main():
     print(HEADER)
     for command in arguments.commands or offline:
         try:
-            print(row(command, arguments.scratch.absolute()), flush=True)
+            print((verb_row if command in VERBS else row)(command, arguments.scratch.absolute()), flush=True)
         except (Exception, SystemExit):
             traceback.print_exc()
             failed.append(command)

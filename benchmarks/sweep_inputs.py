@@ -20,7 +20,7 @@ from silvarum.simulate import (
     write_scan,
 )
 
-SEED = 860_000  # far from the seeds of the tests, the other benchmarks and the segmenter's training
+SEED = 940_000  # far from the seeds of the tests, the other benchmarks and the segmenter's training
 WEST, NORTH = 500_000, 6_700_000
 UTM, LONLAT = pyproj.CRS(32633), pyproj.CRS(4326)
 TARGET = "basal_area_m2_ha"
