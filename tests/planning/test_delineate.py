@@ -17,7 +17,7 @@ from silvarum.cli.main import run
 from silvarum.engine.resources import Resources
 from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import Raster, open_raster, transform_of
-from silvarum.pipeline.inventory.maps import Land
+from silvarum.pipeline.land import Land
 from silvarum.pipeline.planning.delineation import Delineator, draw_stands
 from silvarum.pipeline.planning.forest_grid import ForestGrid
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
+from itertools import pairwise
 from pathlib import Path
 from uuid import UUID
 
@@ -18,6 +20,7 @@ from silvarum.points.layout import START, LasLayout
 HEIGHT_DESCRIPTION = "metres above ground"  # tells our `height` from another program's
 DEGREES_A_STEP = 0.006  # of `scan_angle`; the older formats' `scan_angle_rank` is in whole degrees
 _MOST_IN_OLD_FORMATS = {"classification": 31, "return_number": 7, "number_of_returns": 7}
+_WRITERS = 4  # threads, each of which holds a copy of its part
 _MOST_STEPS = 2**31 - 1
 
 
@@ -54,8 +57,12 @@ def file_parts(cloud: Cloud) -> list[np.ndarray | slice]:
     """The points of each file that a cloud was read from."""
     if FILE_NUMBER not in cloud or cloud[FILE_NUMBER].dtype.kind not in "iu":
         return [slice(None)]
-    order = np.argsort(cloud[FILE_NUMBER], kind="stable")
-    return list(np.split(order, np.flatnonzero(np.diff(cloud[FILE_NUMBER][order])) + 1))
+    numbers = cloud[FILE_NUMBER]
+    if (numbers[1:] >= numbers[:-1]).all():  # as they were read, so no part need be copied
+        edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(numbers)]
+        return [slice(*ends) for ends in pairwise(edges)]
+    order = np.argsort(numbers, kind="stable")
+    return list(np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1))
 
 
 def write_parts(cloud: Cloud, path: Path) -> list[Path]:
@@ -66,8 +73,8 @@ def write_parts(cloud: Cloud, path: Path) -> list[Path]:
     parts = file_parts(cloud)
     names = [f"{path.stem}_{number:06}" for number in range(len(parts))] if len(parts) > 1 else [path.stem]
     paths = [path.with_stem(name) for name in names]
-    for part, its_path in zip(parts, paths, strict=True):
-        write_cloud(cloud.take(part), its_path, scale=None)
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        list(pool.map(lambda part, file: write_cloud(cloud.take(part), file, scale=None), parts, paths))
     return paths
 
 

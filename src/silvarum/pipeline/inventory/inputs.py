@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-import geopandas as gpd
 import numpy as np
 import pyproj
 
@@ -25,24 +23,19 @@ from silvarum.area.covariates import (
 from silvarum.area.field.design import Design, read_design
 from silvarum.area.field.plots import read_clusters
 from silvarum.area.field.screens import OK, Screens
-from silvarum.area.non_forest import Mask
 from silvarum.area.sample import LEAST_PLOTS
 from silvarum.area.stands.estimates import check_map_estimator
-from silvarum.area.stands.stand_map import StandMap, polygons_in, read_polygons, read_stand_map
+from silvarum.area.stands.stand_map import StandMap, read_stand_map
 from silvarum.errors import InputError, listing
 from silvarum.estimation.field_data import FieldData, require_totals
-from silvarum.geo import vectors
-from silvarum.geo.rasters import Raster, RasterFile, open_raster
+from silvarum.geo.rasters import Raster, RasterFile
 from silvarum.pipeline.plots.table import check_plot_columns
-from silvarum.pipeline.survey.layers import implied_crs
-from silvarum.points.survey import Survey
 from silvarum.tables.read import read_table
 from silvarum.tables.table import Table
 
 if TYPE_CHECKING:
     from silvarum.arguments import (
         CrsSource,
-        RasterSource,
         Renames,
         TableSource,
         VectorSource,
@@ -139,32 +132,6 @@ class Extras:
     def _attributes(self, stand_map: StandMap) -> StandAttributes:
         classes = [*self.categorical, *filter(None, [self.stand_type])]
         return StandAttributes.read(stand_map.features, self.from_stands, classes)
-
-
-@dataclass(frozen=True, eq=False)
-class MaskSource:
-    """A mask as it was given: polygons in their own CRS, or a raster."""
-
-    name: str
-    source: gpd.GeoSeries | Raster | RasterFile
-
-    @classmethod
-    def read(cls, source: VectorSource | RasterSource | None) -> MaskSource | None:
-        if source is None:
-            return None
-        if isinstance(source, gpd.GeoDataFrame) or (
-            not isinstance(source, Raster | RasterFile)
-            and vectors.split_layer(Path(source))[0].suffix.lower() in vectors.SUFFIXES
-        ):
-            table = read_table(source)
-            return cls(table.name, read_polygons(table))
-        return cls("The mask", open_raster(source))
-
-    def on(self, survey: Survey) -> Mask:
-        if isinstance(self.source, Raster | RasterFile):
-            return Mask(self.source)
-        shapes = self.source.set_crs(implied_crs(self.source, survey, self.name), allow_override=True)
-        return Mask.of_polygons(polygons_in(shapes, survey.frame.crs, self.name).to_numpy())
 
 
 def read_stands(

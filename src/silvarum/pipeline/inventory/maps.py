@@ -6,22 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from silvarum.area.covariates import Covariate, Sites, covariates_at
 from silvarum.area.field.totals import Attribute
-from silvarum.area.non_forest import Mask, non_forest_cells
-from silvarum.area.scanned import REACH_M, scanned_share
 from silvarum.area.stands.sums import Cells, RunningSums, StandSums, Zones
 from silvarum.engine.block_maps import BlockMap, fill_maps
-from silvarum.engine.job import Product
-from silvarum.engine.mosaic import cells_result
 from silvarum.engine.resources import Resources
-from silvarum.engine.store import Arrays
-from silvarum.engine.view import View
 from silvarum.errors import InputError, listing
 from silvarum.estimation.saved import MapModels
 from silvarum.estimation.stand_table import COVERED_SHARE, EXTRAPOLATED, FOREST_SHARE
@@ -29,74 +22,15 @@ from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import TILE, Raster, RasterFile
 from silvarum.pipeline.inventory.checkpoints import Checkpoints
 from silvarum.pipeline.inventory.trees import TreeTable
-from silvarum.points.cloud import BUILDING, WATER, Cloud
+from silvarum.pipeline.land import Land
+from silvarum.pipeline.overviews import Overviews
 from silvarum.tables.units import imperial_form
 
 FOREST_MAP = "forest"
 TREE_MAP = "tree_metrics"
 CANOPY_COLUMNS = {"dominant_height_m": "dominant_height_m", "cover": "cover_percent"}
-_OVERVIEW_CELLS = 1000  # a side
 _LEAST_SCANNED, _ENOUGH_M2 = 0.02, 8.0  # of a cell, or in all: a few points describe no forest
 _BLOCK_BYTES = 250_000_000
-
-
-@dataclass(frozen=True)
-class WaterAndBuildings(Product):
-    """An engine product: the class of the cells that the points' classes show not to be forest."""
-
-    cell: float
-    fields: ClassVar = ("height", "classification")
-
-    @property
-    def buffer(self) -> float:
-        return self.cell / 2 + 0.001
-
-    def __call__(self, cloud: Cloud, view: View) -> Arrays:
-        classes = cloud["classification"]
-        if not ((classes == WATER) | (classes == BUILDING)).any():
-            return {}
-        grid = Grid.centred_in(view.bounds, self.cell)
-        return cells_result(non_forest_cells(cloud, grid), grid)
-
-
-@dataclass(frozen=True)
-class ScannedShare(Product):
-    """An engine product: the share of each cell that the scan covers."""
-
-    cell: float
-    fields: ClassVar = ("height",)  # points with no height are in no metric either
-
-    @property
-    def buffer(self) -> float:
-        return self.cell / 2 + REACH_M + 0.001
-
-    def __call__(self, cloud: Cloud, view: View) -> Arrays:
-        grid = Grid.centred_in(view.bounds, self.cell)
-        if not len(cloud) or not all(grid.shape):
-            return {}
-        share = scanned_share(cloud.x, cloud.y, grid)
-        return cells_result(np.where(share > 0, share, np.nan), grid)
-
-
-@dataclass(frozen=True, eq=False)
-class Land:
-    """Where the forest is: everywhere scanned, less `classed` cells and `mask`, and within `forest`."""
-
-    classed: Raster | RasterFile | None
-    mask: Mask | None
-    forest: Mask | None
-
-    def forest_share(self, metrics: Raster, index: np.ndarray) -> np.ndarray:
-        share = (
-            np.ones(len(index))
-            if self.forest is None
-            else self.forest.share(metrics.grid, index, metrics.crs)
-        )
-        if self.mask is not None:
-            share = np.maximum(share - self.mask.share(metrics.grid, index, metrics.crs), 0)
-        if self.classed is not None:
-            share[self.classed.read(metrics.grid).values.ravel()[index] > 0] = 0
-        return share
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,24 +130,6 @@ class BlockMapper:
     def _in_metres(self, block: Grid) -> Grid:
         west, north = (round(edge / block.width) * self.cell_m for edge in (block.west, block.north))
         return Grid(west, north, self.cell_m, self.cell_m, *block.shape)
-
-
-class Overviews:
-    """Each map's first band, thinned to a size that a report can show."""
-
-    def __init__(self, grid: Grid) -> None:
-        self._full, self._step = grid, max(grid.shape) // _OVERVIEW_CELLS + 1
-        rows, columns = (-(-length // self._step) for length in grid.shape)
-        self.grid = Grid(
-            grid.west, grid.north, grid.width * self._step, grid.height * self._step, rows, columns
-        )
-        self.values: dict[str, np.ndarray] = {}
-
-    def add(self, name: str, values: np.ndarray, block: Grid) -> None:
-        row, column = np.nonzero(np.isfinite(values))
-        top, left = block.offset_in(self._full)
-        small = self.values.setdefault(name, np.full(self.grid.shape, np.nan, np.float32))
-        small[(row + top) // self._step, (column + left) // self._step] = values[row, column]
 
 
 def make_maps(

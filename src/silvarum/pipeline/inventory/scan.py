@@ -13,7 +13,7 @@ from silvarum.engine.run import Stored
 from silvarum.geo.rasters import Raster, RasterFile, open_raster
 from silvarum.pipeline.inventory.checkpoints import Checkpoints
 from silvarum.pipeline.inventory.job import InventoryJob
-from silvarum.pipeline.inventory.maps import ScannedShare, WaterAndBuildings
+from silvarum.pipeline.land import ScannedShare, WaterAndBuildings
 from silvarum.pipeline.maps import RasterOutput
 from silvarum.pipeline.survey.run import SurveyRun
 from silvarum.pipeline.trees.detected import DescribedCrownProduct, Detected

@@ -15,7 +15,8 @@ from silvarum.estimation.fvs import FvsExport
 from silvarum.estimation.saved import SavedInventory
 from silvarum.learn.intervals import check_level
 from silvarum.pipeline.inventory.chain import TreeChain
-from silvarum.pipeline.inventory.inputs import Extras, Fieldwork, MaskSource
+from silvarum.pipeline.inventory.inputs import Extras, Fieldwork
+from silvarum.pipeline.land import MaskSource
 from silvarum.pipeline.maps import Maps
 from silvarum.pipeline.planning.delineation import Delineator
 from silvarum.tables.units import SYSTEMS, with_imperial

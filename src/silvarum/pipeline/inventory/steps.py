@@ -25,12 +25,14 @@ from silvarum.pipeline.inventory.chain import NO_CROWNS
 from silvarum.pipeline.inventory.drawn import drawn_stand_map
 from silvarum.pipeline.inventory.get_model import get_model
 from silvarum.pipeline.inventory.job import InventoryJob
-from silvarum.pipeline.inventory.maps import FOREST_MAP, BlockMapper, Land, Overviews, make_maps
+from silvarum.pipeline.inventory.maps import FOREST_MAP, BlockMapper, make_maps
 from silvarum.pipeline.inventory.models import ScanOnly
 from silvarum.pipeline.inventory.scan import InventoryScan
 from silvarum.pipeline.inventory.settings import Inputs, Settings
 from silvarum.pipeline.inventory.stands import canopy_columns
 from silvarum.pipeline.inventory.trees import TreeTable
+from silvarum.pipeline.land import Land
+from silvarum.pipeline.overviews import Overviews
 from silvarum.pipeline.plots.table import scanned_boxes
 from silvarum.pipeline.survey.run import SurveyRun
 from silvarum.points.las import LasFile

@@ -22,7 +22,7 @@ from silvarum.errors import InputError
 from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import Raster, RasterFile
 from silvarum.geo.resample import resample
-from silvarum.pipeline.inventory.maps import Overviews
+from silvarum.pipeline.overviews import Overviews
 from silvarum.pipeline.planning.forest_grid import ForestBlock, ForestGrid
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from silvarum.area.non_forest import Mask
 from silvarum.geo.crs import metres_per_unit
 from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import TILE, Raster, RasterFile
-from silvarum.pipeline.inventory.maps import Land
+from silvarum.pipeline.land import Land
 
 # Bands that are known by name, best first. Covers are percentages.
 HEIGHT_BANDS = ("dominant_height_m", "zq95", "zq90", "canopy_zq95", "canopy_zq90", "height_m", "zmax")

@@ -30,8 +30,7 @@ from silvarum.geo.rasters import TILE, Raster, RasterFile, RasterWriter, name_of
 from silvarum.geo.resample import resample
 from silvarum.outputs import PathLike
 from silvarum.paths import matching
-from silvarum.pipeline.inventory.inputs import MaskSource
-from silvarum.pipeline.inventory.maps import Land, ScannedShare, WaterAndBuildings
+from silvarum.pipeline.land import Land, MaskSource, ScannedShare, WaterAndBuildings
 from silvarum.pipeline.maps import Maps, RasterOutput
 from silvarum.pipeline.planning.forest_grid import ForestGrid
 from silvarum.pipeline.survey.layers import implied_crs

@@ -15,7 +15,7 @@ from silvarum.area.delineation.limits import StandLimits
 from silvarum.area.scanned import PIXEL_M
 from silvarum.geo.crs import named_unit
 from silvarum.geo.grid import Grid
-from silvarum.pipeline.inventory.maps import Land
+from silvarum.pipeline.land import Land
 from silvarum.pipeline.planning.forest_grid import ForestGrid
 from silvarum.points import cloud
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import shapely
 
+from silvarum.engine.resources import Resources
 from silvarum.errors import listing
 from silvarum.geo.crs import Frame
 from silvarum.pipeline.survey.examination import require_metres
 from silvarum.pipeline.survey.options import SurveyOptions
+from silvarum.pipeline.survey.side_by_side import OwnRun, Result, side_by_side
 from silvarum.points.crs.declared import declared_by
 from silvarum.points.frames import SurveyProblem
 from silvarum.points.las import LasFile
@@ -78,11 +80,16 @@ def note_no_crs(names: Sequence[str], frames: Sequence[Frame], options: SurveyOp
         )
 
 
-def plot_options(files: Sequence[LasFile], options: SurveyOptions) -> list[SurveyOptions]:
-    """The options with which to run each file on its own."""
+def map_plots(
+    function: Callable[[OwnRun], Result], files: Sequence[LasFile], options: SurveyOptions
+) -> Iterator[Result]:
+    """Call `function` with each file as a run of its own."""
     frames = [options.survey_of([file]).frame for file in files]
     for file, frame in zip(files, frames, strict=True):
         if frame.crs is None and options.crs is None:
             require_metres(options.survey_of([file]), options)
     note_no_crs([file.name for file in files], frames, options)
-    return [with_local_crs(options, frame) for frame in frames]
+    runs = [
+        OwnRun((file,), with_local_crs(options, frame)) for file, frame in zip(files, frames, strict=True)
+    ]
+    return side_by_side(function, runs, Resources.given(options.workers, options.memory), "Plots")

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -15,12 +14,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import laspy
 import numpy as np
 
-from silvarum.engine.resources import LIBRARIES_BYTES, Resources
+from silvarum.engine.resources import Resources
 from silvarum.errors import InputError, listing, require_choice
 from silvarum.geo.crs import Frame
 from silvarum.outputs import PathLike
 from silvarum.pipeline.survey.options import SurveyOptions
 from silvarum.pipeline.survey.separate_plots import are_separate_plots, note_no_crs, with_local_crs
+from silvarum.pipeline.survey.side_by_side import OwnRun, are_small, side_by_side
 from silvarum.points.cloud import HIGH_NOISE, LOW_NOISE, Cloud
 from silvarum.points.las import LasFile, decoded_once
 from silvarum.points.survey import point_sources
@@ -37,21 +37,18 @@ Result = TypeVar("Result")
 
 _USUAL_FIELDS = ("tree_id", borfit.TREE, "treeID")
 _SAMPLE_RECORDS = 50_000
-_SMALL_CLOUD, _BYTES_A_POINT = 3_000_000, 300
 _FLOORS = {"terrain": "the terrain", "zero": "z itself", "own": "each tree's lowest point"}
 
 
 @dataclass(frozen=True)
-class TreeCloud:
+class TreeCloud(OwnRun):
     """A plot's file, or all the files of a survey."""
 
-    files: tuple[LasFile, ...]
     names: tuple[str, ...]  # of the files, in tables and for copies
     frame: Frame
     field: IdField
     floor: Floor
     fields: frozenset[str]  # those that all its files have, in lower case
-    options: SurveyOptions
 
     def has(self, *fields: str) -> bool:
         return all(name.casefold() in self.fields for name in fields)
@@ -59,10 +56,6 @@ class TreeCloud:
     @property
     def sources(self) -> list[str]:
         return [file.source for file in self.files]
-
-    @property
-    def count(self) -> int:
-        return sum(file.count for file in self.files)
 
     @property
     def colour(self) -> tuple[str, ...]:
@@ -82,13 +75,7 @@ class TreeClouds:
         return [source for cloud in self.clouds for source in cloud.sources]
 
     def map(self, function: Callable[[TreeCloud], Result], label: str) -> Iterator[Result]:
-        """Many small clouds get a core each; a large one gets them all."""
-        largest = max(cloud.count for cloud in self.clouds)
-        if len(self.clouds) == 1 or largest > _SMALL_CLOUD or self.clouds[0].options.scheduler is not None:
-            return map(function, self.clouds)
-        single = [replace(cloud, options=replace(cloud.options, workers=1)) for cloud in self.clouds]
-        work = partial(_in_memory, function, parallel=self.resources.workers > 1)
-        return self.resources.map(work, single, label=label, bytes_each=largest * _BYTES_A_POINT)
+        return side_by_side(function, self.clouds, self.resources, label)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -151,7 +138,7 @@ class Labelling:
                 parts = [files]
             else:
                 plots = list(compress(filled, wanted([names[file] for file in filled])))
-                if options.scheduler is None and _are_small(plots, resources):
+                if options.scheduler is None and are_small(plots, resources):
                     stack.enter_context(decoded_once(plots, parallel=resources.workers > 1))
                 parts = [[file] for file in plots]
             clouds = list(
@@ -181,18 +168,8 @@ class Labelling:
         )
         shared = frozenset.intersection(*(frozenset(fields_of(file)) for file in filled))
         return TreeCloud(
-            survey.files, tuple(names[file] for file in files), frame, field, floor, shared, settled
+            survey.files, settled, tuple(names[file] for file in files), frame, field, floor, shared
         )
-
-
-def _in_memory(function: Callable[[TreeCloud], Result], cloud: TreeCloud, parallel: bool) -> Result:
-    with decoded_once(cloud.files, parallel):
-        return function(cloud)
-
-
-def _are_small(files: list[LasFile], resources: Resources) -> bool:
-    room = (resources.memory - LIBRARIES_BYTES) // _BYTES_A_POINT
-    return sum(file.count for file in files) <= min(_SMALL_CLOUD, room)
 
 
 def fields_of(file: LasFile) -> dict[str, str]:

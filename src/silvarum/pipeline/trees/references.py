@@ -27,7 +27,8 @@ from silvarum.learn.groups import PLOT_COLUMNS, find_plots, groups_of_plots, nam
 from silvarum.paths import listed
 from silvarum.pipeline.survey.options import SurveyOptions
 from silvarum.pipeline.survey.run import load_cloud, survey_run
-from silvarum.pipeline.survey.separate_plots import plot_options
+from silvarum.pipeline.survey.separate_plots import map_plots
+from silvarum.pipeline.survey.side_by_side import OwnRun
 from silvarum.points.cloud import Cloud
 from silvarum.points.las import LasFile
 from silvarum.points.survey import find_sources, point_sources
@@ -191,16 +192,18 @@ class References:
         self, points: PointSource, name: str, fields: Sequence[str], options: dict[str, Any]
     ) -> Iterator[Plot]:
         """Each file is a plot of its own, in any CRS. BorFIT's plots of one site are a group."""
+
+        def plot(run: OwnRun) -> Plot:
+            (file,) = run.files
+            cloud = load_cloud(file.source, (name, *fields), **vars(run.options))
+            labelled = segments_in(cloud, name, str(file))
+            if not len(labelled.apex):
+                raise InputError(f"{file} has no tree in its field '{name}'. Check --tree-field.")
+            return Plot(file.name, borfit.site_of(str(file)), cloud, LabelledPoints(labelled, self.complete))
+
         with ExitStack() as stack:
             files = [LasFile.open(source) for source in point_sources(points, stack)]
-            for file, own in zip(files, plot_options(files, SurveyOptions(**options)), strict=True):
-                cloud = load_cloud(file.source, (name, *fields), **vars(own))
-                labelled = segments_in(cloud, name, str(file))
-                if not len(labelled.apex):
-                    raise InputError(f"{file} has no tree in its field '{name}'. Check --tree-field.")
-                yield Plot(
-                    file.name, borfit.site_of(str(file)), cloud, LabelledPoints(labelled, self.complete)
-                )
+            yield from map_plots(plot, files, SurveyOptions(**options))
 
 
 def segments_in(cloud: Cloud, name: str, file: str) -> Segments:

@@ -29,6 +29,7 @@ from silvarum.pipeline.inventory.chain import (
 )
 from silvarum.pipeline.inventory.settings import Inputs, Intensity, Settings
 from silvarum.pipeline.inventory.steps import run_inventory
+from silvarum.pipeline.land import MaskSource
 from silvarum.pipeline.maps import DEFAULT_PRODUCTS, Maps, product_names
 from silvarum.pipeline.planning.delineation import Delineator
 from silvarum.pipeline.plots.table import PLOT_METRICS
@@ -263,9 +264,7 @@ def inventory(
         check_rules(origin.conditions.covariates, rules, extras.climate_rules)
     tables += [*field_tables, *([stand_map.features] if stand_map else [])]
     check_renames(yields.other_renames(column), tables)
-    inputs = Inputs(
-        origin, stand_map, extras, given.MaskSource.read(mask), given.MaskSource.read(forest), chain, export
-    )
+    inputs = Inputs(origin, stand_map, extras, MaskSource.read(mask), MaskSource.read(forest), chain, export)
 
     files = [
         plots,

@@ -6,6 +6,7 @@ import logging
 import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,7 +21,8 @@ from silvarum.geo.styles import style_heights
 from silvarum.pipeline.maps import Maps
 from silvarum.pipeline.survey.options import SurveyOptions
 from silvarum.pipeline.survey.run import Folder, survey_run
-from silvarum.pipeline.survey.separate_plots import are_separate_plots, plot_options
+from silvarum.pipeline.survey.separate_plots import are_separate_plots, map_plots
+from silvarum.pipeline.survey.side_by_side import OwnRun
 from silvarum.pipeline.trees.products import Segment, TreeLabels, choose_segmenter
 from silvarum.points.las import LasFile
 from silvarum.points.survey import open_files, point_sources
@@ -153,17 +155,12 @@ class _Segmenting:
             raise bad[0]
         if options.dry_run:
             raise InputError("--dry-run plans a survey, and these are separate plots. Leave it out.")
-        folder, layers = Folder(output), []
+        folder = Folder(output)
         outputs = folder.outputs("trees segment", self.overwrite, [*sources, options.dtm, self.model])
         outputs.copies.update(copy_names(files))
         outputs.reserve([_LAYER, *(sorted(outputs.copies) if self.copies else [])])
         with outputs.staged() as stage:
-            for file, own in zip(files, plot_options(files, options), strict=True):
-                plot = self.survey([file.source], None, own, near=stage)
-                layers.append(plot.trees)
-                for copy in plot.copies:
-                    copy.rename(stage / copy.name)
-                shutil.rmtree(plot.folder.path)
+            layers = list(map_plots(partial(self._plot, stage), files, options))
             _write_plots(files, layers, stage / _LAYER)
         summary = {
             "files": len(files),
@@ -172,6 +169,15 @@ class _Segmenting:
             "trees": sum(map(len, layers)),
         }
         return self._result(folder, _LAYER, [file.name for file in files if self.copies], summary)
+
+    def _plot(self, stage: Path, run: OwnRun) -> gpd.GeoDataFrame:
+        """Put a plot's copy in `stage`, and return its trees."""
+        plot = self.survey([run.files[0].source], None, run.options, near=stage)
+        trees = plot.trees
+        for copy in plot.copies:
+            copy.rename(stage / copy.name)
+        shutil.rmtree(plot.folder.path)
+        return trees
 
     def _result(self, folder: Folder, layer: str, names: list[str], summary: dict[str, Any]) -> Segmented:
         summary = summary | {"method": self.method, "outputs": [layer], "copies": len(names)}
