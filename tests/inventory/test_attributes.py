@@ -41,6 +41,13 @@ def by_species(table):
     return table.filter(regex=r"^volume_[a-z_]+_m3_ha$")
 
 
+def test_no_part_of_the_volume_may_be_more_than_the_whole_may(result):
+    for ending in ("m3_ha_upper", "total_m3_upper"):
+        parts = result.stands.filter(regex=f"volume_.*{ending}$")
+        assert parts.shape[1] > 3
+        assert parts.le(result.stands[f"volume_{ending}"], axis=0).all(axis=None)
+
+
 def test_heights_of_a_plot_by_hand():
     trees = SimpleNamespace(
         plot=np.array([0, 0, 0, 2]),

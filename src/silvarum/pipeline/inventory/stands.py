@@ -7,9 +7,9 @@ import pandas as pd
 import shapely
 
 from silvarum.area.composition import SPECIES, part_of
-from silvarum.area.field.attributes import CHOSEN
+from silvarum.area.field.attributes import BY_SPECIES, CHOSEN, MERCHANTABLE
 from silvarum.area.field.design import Design
-from silvarum.area.field.totals import ATTRIBUTES, Attribute
+from silvarum.area.field.totals import ATTRIBUTES, VOLUME, Attribute
 from silvarum.area.stands.estimates import Estimator, StandEstimator, StandFigures
 from silvarum.area.stands.map_errors import LEAN_ELSEWHERE
 from silvarum.area.stands.sums import StandSums, Zones
@@ -64,14 +64,19 @@ def _columns(
     figures: dict[Attribute, StandFigures], sums: StandSums, level: float, signed: list[Attribute]
 ) -> pd.DataFrame:
     """Only the `signed` attributes can be below zero."""
-    columns = [
-        attribute_columns(
+    columns = {
+        attribute: attribute_columns(
             attribute.column, each, sums, level, -np.inf if attribute in signed else 0, total=attribute.total
         )
         for attribute, each in in_agreement(figures).items()
-    ]
+    }
+    whole = VOLUME if VOLUME in columns else MERCHANTABLE
+    for part, table in columns.items():
+        if part == MERCHANTABLE or part.group == BY_SPECIES:  # a part cannot be more than its whole can
+            for own, its in ((part.column, whole.column), (part.total, whole.total)):
+                table[f"{own}_upper"] = np.minimum(table[f"{own}_upper"], columns[whole][f"{its}_upper"])
     main = {attribute.column: each for attribute, each in figures.items() if attribute in ATTRIBUTES}
-    return pd.concat(columns, axis=1).assign(estimator=estimator_column(main))
+    return pd.concat(columns.values(), axis=1).assign(estimator=estimator_column(main))
 
 
 def canopy_columns(
