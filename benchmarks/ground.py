@@ -32,7 +32,7 @@ FORESTS = {
     "Lysva": [[path] for path in sorted(DATA.glob("trees/lysva/*.laz"))],
     "Quatre Montagnes": [[path] for path in sorted(DATA.glob("plots/quatre_montagnes/clouds/*.laz"))[1::6]],
     "IDTReeS": [[path] for path in sorted(DATA.glob("trees/idtrees/*.laz"))[::4]],
-    "IDTReeS, the rest": [[path] for n, path in enumerate(sorted(DATA.glob("trees/idtrees/*.laz"))) if n % 4],
+    "IDTReeS, all": [[path] for path in sorted(DATA.glob("trees/idtrees/*.laz"))],
 }
 NOISE = {  # groups a hectare, points in each, their spread, and their height above the ground
     "Birds": (20, 1, 0, (45, 120)),

@@ -131,6 +131,15 @@ def test_scatter_is_kept_between_shrubs():
     assert not ground[shrubs].any()
 
 
+def test_scatter_is_kept_under_thin_undergrowth():
+    random, x, y = scatter(30, 25)
+    stalks = random.random(len(x)) < 0.035
+    height = np.where(stalks, random.uniform(0.4, 0.9, len(x)), random.normal(0, 0.1, len(x)))
+    ground = classify(cloud_of(x, y, height))
+    assert abs(height[ground].mean()) < 0.025
+    assert not ground[stalks].any()
+
+
 def test_a_square_of_scatter_is_judged_by_itself_and_in_any_order():
     random, x, y = scatter(37, 8)
     cloud = cloud_of(x + 3, y + 4, random.normal(0, 0.06 + 0.002 * x))

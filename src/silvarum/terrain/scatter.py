@@ -18,8 +18,8 @@ _CROWDED = 20  # ground points in a square metre, from which its lowest lies wel
 _THIN = 200  # millimetres of ground that are taken for scatter even among herbs
 _LEAST_POINTS = 60  # in a square, to tell the shape of their spread
 _LEAST_MIDDLE = 80  # millimetres; under this, a filter's own tolerance keeps most of a sheet
-_MOST_ABOVE = 0.02  # of the points; more in the air over a layer make it the foot of the undergrowth
-_MOST_SKEW = 0.2
+_MOST_ABOVE = 0.05  # of the points; more in the air over a layer make it the foot of the undergrowth
+_MOST_SKEW = 0.3
 _DEVIATIONS = 2.5  # from a sheet's middle to its top
 
 
@@ -44,7 +44,7 @@ def sheet_tops(
 ) -> np.ndarray:
     """For each cell, the rise up to which points are a thick sheet of scatter; far below 0 where none is.
 
-    The layer up to `thickest` is scatter where the air over it is clear, it does not trail off upwards as
+    The layer up to `thickest` is scatter where the air over it is nearly clear, it does not trail off upwards as
     grass does, and the floor is as rough as the lowest points of such scatter are. Under a sward the floor is
     smoother than that, and on broken ground rougher. `roughness` is the floor's in each cell. All lengths are
     millimetres.
