@@ -44,10 +44,10 @@ def sheet_tops(
 ) -> np.ndarray:
     """For each cell, the rise up to which points are a thick sheet of scatter; far below 0 where none is.
 
-    The layer up to `thickest` is scatter where the air over it is nearly clear, it does not trail off upwards as
-    grass does, and the floor is as rough as the lowest points of such scatter are. Under a sward the floor is
-    smoother than that, and on broken ground rougher. `roughness` is the floor's in each cell. All lengths are
-    millimetres.
+    The layer up to `thickest` is scatter where the air over it is nearly clear, it does not trail off upwards
+    as grass does, and the floor is as rough as the lowest points of such scatter are. Under a sward the floor
+    is smoother than that, and on broken ground rougher. `roughness` is the floor's in each cell. All lengths
+    are millimetres.
     """
     sums = np.zeros((grid.rows * grid.columns, 5), np.int64)
     _sum_powers(cells, rises, thickest, sums)
