@@ -27,7 +27,9 @@ Approach = Literal["auto", Form, "chain"]
 
 LEAST_PLOTS_A_TYPE = 20
 MOST_BUDGET = 100
-_LEAST_GAIN = 0.01  # of the squared error, for predictors on trial
+# Held-out errors flatter a stack of many predictors, so a blend that seems a little worse is often better.
+_TOLERATED_LOSS = 0.03  # of the squared error
+_PULL_OF_BLEND = 30
 _UNCORRECTED = Linear(np.ones(1), 0.0)
 
 
@@ -266,9 +268,9 @@ def _second_opinion(sample: Sample, first: np.ndarray, recipe: Recipe) -> Candid
     # These few are sums over the same trees, whose differences have meaning, so steep slopes are in order.
     fit = fit_stack(features, observed, sample.inner_groups, chosen, seed=recipe.seed, steepest=np.inf)
     errors = np.column_stack([first, fit.held_out]) - observed[:, None]
-    weights = blend_weights(errors)
-    helps = np.mean((errors @ weights) ** 2) < (1 - _LEAST_GAIN) * np.mean(errors[:, 0] ** 2)
-    return CandidateStack(variables, fit.model, float(weights[1])) if helps else None
+    weights = blend_weights(errors, _PULL_OF_BLEND)
+    harms = np.mean((errors @ weights) ** 2) >= (1 + _TOLERATED_LOSS) * np.mean(errors[:, 0] ** 2)
+    return None if harms or not weights[1] else CandidateStack(variables, fit.model, float(weights[1]))
 
 
 def _roe(observed: np.ndarray, held_out: np.ndarray) -> Linear:

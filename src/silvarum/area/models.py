@@ -34,6 +34,7 @@ from silvarum.learn.stored import StoredModel, Tags
 from silvarum.learn.variables import Variables
 
 _ROWS_AT_ONCE = 16_384
+_LEAST_GAIN = 0.005  # of the RMSE, for predictors on trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +196,8 @@ def fit_area_model(
         order = np.argsort(np.concatenate(tests))
         out_of_fold = np.concatenate([fold.predicted for fold in tested])[order]
         without_trial = np.concatenate([fold.without_trial for fold in tested])[order]
-        if score(sample.observed, without_trial).rmse <= score(sample.observed, out_of_fold).rmse:
+        scores = score(sample.observed, out_of_fold)
+        if scores.rmse >= (1 - _LEAST_GAIN) * score(sample.observed, without_trial).rmse:
             estimator = estimator.without_trial()  # the scores stay: picking the better would flatter them
         by_learner = pd.concat([fold.by_learner for fold in tested]).iloc[order]
         squared_errors = by_learner.sub(sample.observed, axis=0).pow(2).mean()
@@ -204,7 +206,6 @@ def fit_area_model(
         )
         model = _calibrated(estimator, sample, out_of_fold, recipe.seed)
         fitted = estimator.predict(sample.predictors)
-    scores = score(sample.observed, out_of_fold)
     return AreaFit(
         replace(model, validation=asdict(scores), climate_rules=recipe.climate_rules),
         folds,
