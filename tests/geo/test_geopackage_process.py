@@ -1,5 +1,7 @@
 """Layers that another process writes."""
 
+import sys
+
 import numpy as np
 import pyogrio.raw
 import pyproj
@@ -36,3 +38,13 @@ def test_batches_are_added_whole(append, tmp_path):
 def test_its_failure_is_this_process_s_error(append, tmp_path):
     with pytest.raises(OSError, match=r"^Cannot write forêt\.gpkg"):
         append(tmp_path / "absent" / "forêt.gpkg")
+
+
+def test_a_process_that_was_started_ahead_is_used_or_ended(append, tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "pyogrio")
+    with geopackage_process.started_ahead():
+        (used,) = geopackage_process._waiting
+        append(tmp_path / "trees.gpkg")
+    with geopackage_process.started_ahead():
+        (unused,) = geopackage_process._waiting
+    assert used.returncode == 0 and unused.returncode and not geopackage_process._waiting

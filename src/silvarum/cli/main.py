@@ -7,6 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _PRINT_ONLY = {"check", "trees score"}
 _READ_EVERY_POINT = (["measure"], ["inventory"], ["ground"], ["trees", "segment"])
 _READ_FEW_HERE = {"--help", "--dry-run", "--area", "--scheduler"}
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8  # from malloc.h
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -64,6 +65,7 @@ def _keep_freed_memory() -> None:
     if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "mallopt"):
         for setting, size in ((_TRIM_THRESHOLD, 128), (_TOP_PAD, 64), (_MMAP_THRESHOLD, 32)):
             library.mallopt(setting, size << 20)
+        library.mallopt(_ARENA_MAX, 4)  # with one for each thread, none could use what another has freed
 
 
 def _start_decoding(arguments: list[str]) -> None:
@@ -77,6 +79,17 @@ def _start_decoding(arguments: list[str]) -> None:
             head_start.begin(
                 list(takewhile(lambda word: not word.startswith("-"), arguments[len(command) :]))
             )
+            _import_laspy_alone()
+
+
+def _import_laspy_alone() -> None:
+    """If `requests` is installed, laspy takes as long again to import it, for a reader that we never use."""
+    if "requests" not in sys.modules:
+        sys.modules["requests"] = None  # type: ignore[assignment]
+        try:
+            import_module("laspy")
+        finally:
+            del sys.modules["requests"]
 
 
 def _app(arguments: Sequence[str]) -> "App":

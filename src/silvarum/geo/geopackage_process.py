@@ -9,13 +9,15 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
 _FEW = 20_000  # features, which take less time than a process takes to start
 _NOT_NEEDED = ("geopandas", "pandas", "pyarrow", "pyproj", "shapely")  # pyogrio imports those that it finds
+_waiting: list[subprocess.Popen[bytes]] = []  # see `started_ahead`
 
 
 def append_apart(
@@ -23,22 +25,52 @@ def append_apart(
 ) -> None:
     """As `geopackage.append_features`, but in another process wherever that is quicker."""
     arguments = path, layer, wkb, kind, columns, crs
-    has_python = Path(sys.executable or "").name.lower().startswith("python")  # unlike QGIS's own console
-    if not has_python or ("pyogrio" in sys.modules and len(wkb) < _FEW):
+    if not _has_python() or ("pyogrio" in sys.modules and len(wkb) < _FEW):
         from silvarum.geo.geopackage import append_features
 
         append_features(*arguments)
         return
-    ended = subprocess.run(
+    with _waiting_process() or _started() as process:
+        _, errors = process.communicate(pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL))
+    if process.returncode:
+        last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise OSError(last_words or f"The process that wrote {path.name} was stopped.")
+
+
+@contextmanager
+def started_ahead() -> Iterator[None]:
+    """Let a process load its libraries now, so that a layer at the end of the block need not wait."""
+    if _has_python() and "pyogrio" not in sys.modules:
+        _waiting.append(_started())
+    try:
+        yield
+    finally:
+        if unused := _waiting_process():
+            with unused:
+                unused.kill()
+
+
+def _has_python() -> bool:
+    return Path(sys.executable or "").name.lower().startswith("python")  # unlike QGIS's own console
+
+
+def _waiting_process() -> subprocess.Popen[bytes] | None:
+    with suppress(IndexError):
+        if (process := _waiting.pop()).poll() is None:
+            return process
+        process.communicate()  # closes its pipes
+    return None
+
+
+def _started() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
-        input=pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL),
-        capture_output=True,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONIOENCODING": "utf-8"},
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
-    if ended.returncode:
-        last_words = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise OSError(last_words or f"The process that wrote {path.name} was stopped.")
 
 
 def _serve() -> None:

@@ -148,6 +148,8 @@ class Maps:
         if "tops" in outputs and (crowns := next(filter(self._has_the_tops, products), None)):
             outputs["tops"] = LayerOutput(crowns, Tops.columns)
             products = [each for each in products if not isinstance(each, Tops)]
+        if run.resources.workers > 1 and any(isinstance(each, LayerOutput) for each in outputs.values()):
+            run.layers.prepare()
         with ThreadPoolExecutor(run.resources.workers, initializer=joining_run()) as pool:
             stored = dict(zip(map(id, products), run.compute(products), strict=True))
             self._sign(run)

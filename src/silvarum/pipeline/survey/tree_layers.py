@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from silvarum.engine.features import Features
+from silvarum.geo.geopackage_process import started_ahead
 from silvarum.geo.styles import style_heights
 
 
 @dataclass(frozen=True, eq=False)
 class TreeLayers:
     _pool: Executor
+    _stack: ExitStack
     features: dict[str, Features] = field(default_factory=dict)  # by the layer's name
     _writing: list[Future[None]] = field(default_factory=list)
+
+    def prepare(self) -> None:
+        """Get ready for a layer that the run will end with."""
+        self._stack.enter_context(started_ahead())
 
     def start(self, features: Features, stem: Path) -> Path:
         """Start to write a layer. Returns the path that it will have."""
@@ -33,8 +39,8 @@ class TreeLayers:
 @contextmanager
 def tree_layers() -> Iterator[TreeLayers]:
     """Nothing is still being written once the block has ended, however it ends."""
-    with ThreadPoolExecutor(1, "silvarum-layers") as pool:
-        yield (layers := TreeLayers(pool))
+    with ExitStack() as stack, ThreadPoolExecutor(1, "silvarum-layers") as pool:
+        yield (layers := TreeLayers(pool, stack))
         layers.wait()
 
 
