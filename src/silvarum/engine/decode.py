@@ -16,7 +16,7 @@ from silvarum.engine.store import Arrays, Store, empty_columns
 from silvarum.errors import InputError, listing
 from silvarum.geo.crs import Frame
 from silvarum.geo.grid import STEPS_PER_METRE, Bounds, common
-from silvarum.kernels import lean_kernel
+from silvarum.kernels import lean_kernel, unsigned
 from silvarum.points.cloud import HIGH_NOISE
 from silvarum.points.gps_time import FLOWN, days_of
 from silvarum.points.las import LasFile, Range
@@ -76,15 +76,14 @@ class Decode:
             raise WrongBounds(self.number)
         extra = {name: self._field(points, name) for name in self.extra}
         classes, pieces = np.zeros(256, np.int64), []
-        for block, bins, starts, lengths in records.by_block():
-            columns = records.unpack(block, starts, lengths, classes)
+        for block, runs in records.by_block():
+            columns, counts = records.unpack(block, runs, classes)
             if block in self.blocks:
-                counts = np.bincount(bins, lengths, BINS * BINS).astype(np.int32)
                 piece = Piece(
                     f"piece-{self.number}-{self.part.first:012}-{block}", block, self.number, counts
                 )
                 if extra:
-                    order = run_positions(starts, lengths)
+                    order = records.positions(runs)
                     columns |= {name: values[order] for name, values in extra.items()}
                 self.store.put(piece.key, columns | {"counts": counts})
                 pieces.append(piece)
@@ -118,28 +117,27 @@ class Records:
         self._starts = np.append(starts[:runs], len(points))
         self.blocks = distinct(self._keys >> 8)
 
-    def by_block(self) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-        """Each block, and the bins, starts and lengths of its runs, in order of bin."""
+    def by_block(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each block, and the rising numbers of its runs."""
         slots = np.searchsorted(self.blocks, self._keys >> 8)
-        order = np.sort((slots << 8 | self._keys & 255) << 32 | np.arange(len(slots))) & 0xFFFFFFFF
-        parts = np.split(order, np.cumsum(np.bincount(slots))[:-1])
-        for block, runs in zip(self.blocks.tolist(), parts, strict=True):
-            yield (
-                block,
-                self._keys[runs] & 255,
-                self._starts[runs],
-                self._starts[runs + 1] - self._starts[runs],
-            )
+        order = np.sort(slots << 32 | np.arange(len(slots))) & 0xFFFFFFFF
+        return zip(self.blocks.tolist(), np.split(order, np.cumsum(np.bincount(slots))[:-1]), strict=True)
 
-    def unpack(self, block: int, starts: np.ndarray, lengths: np.ndarray, classes: np.ndarray) -> Arrays:
-        """The columns of some runs in `block`. Counts their points into `classes`."""
-        columns = empty_columns(int(lengths.sum()), COLUMNS)
+    def unpack(self, block: int, runs: np.ndarray, classes: np.ndarray) -> tuple[Arrays, np.ndarray]:
+        """The columns of a block's runs in order of bin, and each bin's count. Adds to `classes`."""
+        bins, starts, stops = self._keys[runs] & 255, self._starts[runs], self._starts[runs + 1]
+        counts = np.bincount(bins, stops - starts, BINS * BINS).astype(np.int32)
+        ends = np.cumsum(counts)
+        columns = empty_columns(int(ends[-1]), COLUMNS)
         corner = bins_of(block).west * STEPS_PER_METRE, -bins_of(block).north * STEPS_PER_METRE
-        outputs = tuple(columns.values())
-        _unpack(
-            self._bytes, self._size, self._legacy, self._to_steps, corner, starts, lengths, outputs, classes
-        )
-        return columns
+        layout = self._size, self._legacy, self._to_steps, corner
+        _unpack(self._bytes, *layout, (bins, starts, stops), ends - counts, tuple(columns.values()), classes)
+        return columns, counts
+
+    def positions(self, runs: np.ndarray) -> np.ndarray:
+        """Of the records of a block's runs, in the order of `unpack`."""
+        runs = runs[np.argsort(self._keys[runs].astype(np.uint8), kind="stable")]
+        return run_positions(self._starts[runs], self._starts[runs + 1] - self._starts[runs])
 
 
 def run_positions(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -148,9 +146,15 @@ def run_positions(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
-def _steps(record: np.ndarray, at: int, to_steps: tuple[float, float]) -> float:
-    low = np.uint32(record[at]) | np.uint32(record[at + 1]) << 8
-    stored = np.int32(low | np.uint32(record[at + 2]) << 16 | np.uint32(record[at + 3]) << 24)
+def _byte(records: np.ndarray, record: int, at: int) -> np.uint32:
+    """`record` is the place of its first byte."""
+    return np.uint32(records[unsigned(record + at)])
+
+
+@lean_kernel
+def _steps(records: np.ndarray, record: int, at: int, to_steps: tuple[float, float]) -> float:
+    low = _byte(records, record, at) | _byte(records, record, at + 1) << 8
+    stored = np.int32(low | _byte(records, record, at + 2) << 16 | _byte(records, record, at + 3) << 24)
     return np.rint(stored * to_steps[0] + to_steps[1])
 
 
@@ -162,8 +166,7 @@ def _find_runs(
     west, east, top, bottom = np.inf, -np.inf, np.inf, -np.inf
     runs, previous = np.uint64(0), np.int64(-1)
     for point in range(len(keys) - 1):
-        record = records[point * size :]
-        x, y = _steps(record, 0, to_steps[0]), _steps(record, 4, to_steps[1])
+        x, y = _steps(records, point * size, 0, to_steps[0]), _steps(records, point * size, 4, to_steps[1])
         west, east, top, bottom = min(west, x), max(east, x), min(top, y), max(bottom, y)
         column = np.int64(np.floor((x + 0.5) * (1 / BIN_STEPS))) + MIDDLE * BINS
         row = np.int64(np.floor((y + 0.5) * (1 / BIN_STEPS))) + MIDDLE * BINS
@@ -181,28 +184,33 @@ def _unpack(
     legacy: bool,
     to_steps: _ToSteps,
     corner: tuple[float, float],
-    starts: np.ndarray,
-    lengths: np.ndarray,
+    runs: tuple[np.ndarray, np.ndarray, np.ndarray],
+    places: np.ndarray,
     outputs: tuple[np.ndarray, ...],
     classes: np.ndarray,
 ) -> None:
-    """Bytes 12 to 16 are laid out as in the LAS 1.4 specification's formats 0 (`legacy`) and 6."""
+    """Records are read in the file's order, and each goes to the next of its bin's `places`.
+
+    Bytes 12 to 16 are laid out as in the LAS 1.4 specification's formats 0 (`legacy`) and 6.
+    """
     x, y, z, intensity, classification, return_number, number_of_returns, withheld = outputs
-    place = np.uint64(0)
+    bins, starts, stops = runs
     for run in range(len(starts)):
-        for point in range(starts[run], starts[run] + lengths[run]):
-            record = records[point * size :]
-            x[place] = _steps(record, 0, to_steps[0]) - corner[0]
-            y[place] = _steps(record, 4, to_steps[1]) - corner[1]
-            elevation = _steps(record, 8, to_steps[2])
-            intensity[place] = record[12] | np.uint16(record[13]) << 8
-            returns, flags = record[14], record[15]
+        place = unsigned(places[bins[run]])
+        places[bins[run]] += stops[run] - starts[run]
+        for point in range(starts[run], stops[run]):
+            record = point * size
+            x[place] = _steps(records, record, 0, to_steps[0]) - corner[0]
+            y[place] = _steps(records, record, 4, to_steps[1]) - corner[1]
+            elevation = _steps(records, record, 8, to_steps[2])
+            intensity[place] = _byte(records, record, 12) | _byte(records, record, 13) << 8
+            returns, flags = _byte(records, record, 14), _byte(records, record, 15)
             if legacy:
                 return_number[place], number_of_returns[place] = returns & 7, returns >> 3 & 7
                 kind, hidden = np.uint8(flags & 31), flags >> 7
             else:
                 return_number[place], number_of_returns[place] = returns & 15, returns >> 4
-                kind, hidden = record[16], flags >> 2 & 1
+                kind, hidden = np.uint8(_byte(records, record, 16)), flags >> 2 & 1
             if abs(elevation) > _MOST_Z:  # beyond what 32 bits hold, and any terrain
                 kind, elevation = np.uint8(HIGH_NOISE), 0.0
             z[place], classification[place], withheld[place] = elevation, kind, hidden
