@@ -170,4 +170,4 @@ class ChunkTask:
 
 def result_path(folder: Path, key: str, chunk_name: str) -> Path:
     """Subfolders, by row of blocks, keep a province's results at a few thousand a folder."""
-    return folder / key / str(int(chunk_name.partition("-")[0]) >> 24) / chunk_name
+    return folder.joinpath(key, str(int(chunk_name.partition("-")[0]) >> 24), chunk_name)

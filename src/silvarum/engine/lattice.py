@@ -7,8 +7,8 @@ one integer, which sorts by row (southwards) and then by column. All lengths are
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,8 +61,7 @@ def meeting(boxes: np.ndarray, bounds: Bounds) -> np.ndarray:
     return np.logical_and((boxes[:, :2] <= bounds[2:]).all(axis=1), (boxes[:, 2:] >= bounds[:2]).all(axis=1))
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
+class Chunk(NamedTuple):
     """One of the `split` x `split` squares of a block: what one task works on."""
 
     block: int

@@ -7,7 +7,6 @@ import math
 import mmap
 import os
 import threading
-import uuid
 from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from itertools import accumulate
@@ -101,13 +100,13 @@ def empty_columns(count: int, kinds: Mapping[str, DTypeLike]) -> Arrays:
 def write_arrays(arrays: Arrays, path: Path) -> None:
     """Write a line of JSON with each array's name, type and shape, then their bytes, 64-byte aligned."""
     index = [(name, values.dtype.str, values.shape) for name, values in arrays.items()]
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}")  # a cluster may run a task twice at once
+    partial = path.with_name(f"{path.name}.{os.urandom(8).hex()}")  # a cluster may run a task twice at once
     try:
         with partial.open("wb") as file:
-            file.write(json.dumps(index).encode() + b"\n")
+            written = file.write(json.dumps(index).encode() + b"\n")
             for values in arrays.values():
-                file.write(bytes(-file.tell() % _ALIGN))
-                file.write(values.ravel().view(np.uint8).data)
+                written += file.write(bytes(-written % _ALIGN))
+                written += file.write(values.ravel().view(np.uint8).data)
         partial.replace(path)
     except OSError:
         partial.unlink(missing_ok=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import threading
-from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +16,7 @@ from silvarum.engine.lattice import BIN, BINS, ROW, Chunk, bins_of, chunks_of
 from silvarum.engine.picks import Picks, flagged_extent
 from silvarum.engine.store import Arrays, Store
 from silvarum.geo.crs import Frame
-from silvarum.geo.grid import STEPS_PER_METRE, Bounds, Grid, common, enclosing, padded
+from silvarum.geo.grid import STEPS_PER_METRE, Bounds, Grid, enclosing, padded
 from silvarum.geo.rasters import overlap
 from silvarum.points.cloud import Cloud
 
@@ -25,6 +24,11 @@ Entry = Mapping[str, np.ndarray]
 Result = TypeVar("Result")
 _SHARING = threading.Lock()
 _IN_STEPS = {"x", "y", "z", "height"}
+_WINDOWS = {
+    (row - 1) * ROW + column - 1: np.s_[row * BINS : (row + 1) * BINS, column * BINS : (column + 1) * BINS]
+    for row in range(3)
+    for column in range(3)
+}
 _MOST_OPEN = 9  # chunks at a time: each of their scratch files holds a file handle
 
 
@@ -95,11 +99,16 @@ class View:
 
         A block's answer is remembered under `name`, so one stage alone may use that name.
         """
-        return self._bins_by_block(name, lambda entry: _bins_with(entry, entry["kept"] & test(entry)))
+
+        def own_bins(chunk: Chunk) -> np.ndarray:
+            entry = self._entry(chunk)
+            return _bins_with(entry, entry["kept"] & test(entry))[chunk.window]
+
+        return self._bins_by_block(name, own_bins)
 
     def bins_occupied(self) -> np.ndarray:
         """Flag `self.bins` that hold any point, kept or not. No point is read for it."""
-        return self._bins_by_block("occupied", lambda entry: _bins_with(entry, None))
+        return self._bins_by_block("occupied", lambda each: _bins_with(self._entry(each), None)[each.window])
 
     def derive(self, arrays: Callable[[Chunk, Entry], Arrays]) -> None:
         """From now on, this task sees each chunk with the `arrays` made from it, which hide stored ones."""
@@ -108,13 +117,11 @@ class View:
 
     def flagged_bins(self, name: str) -> np.ndarray:
         """What `own_bins` gave each chunk, on `self.bins`. The caller says what it depends on."""
-        flags = np.zeros(self.bins.shape, bool)
-        for block in self._splits:
-            known = _known_flags(self._store.folder, block)
-            if name not in known:
-                known[name] = self._raster(name, bins_of(block)) == 1
-            flags[overlap(self.bins, bins_of(block))[0]] = known[name]
-        return flags
+        return self._bins_by_block(name, lambda chunk: self._entry(chunk)[name])
+
+    def bins_in(self, block: int) -> tuple[slice, slice]:
+        """The rows and columns of `self.bins` that are in one of the nine blocks."""
+        return _WINDOWS[block - self.chunk.block]
 
     def once_a_block(self, name: str, work: Callable[[], Result]) -> Result:
         """The result of `work`, which is the same for all the block's chunks, so a process does it once.
@@ -144,15 +151,16 @@ class View:
             name.removeprefix(TALLY): int(count) for name, count in self.own.items() if name.startswith(TALLY)
         }
 
-    def _bins_by_block(self, name: str, of_entry: Callable[[Entry], np.ndarray]) -> np.ndarray:
+    def _bins_by_block(self, name: str, own_bins: Callable[[Chunk], np.ndarray]) -> np.ndarray:
         flags = np.zeros(self.bins.shape, bool)
         for block, split in self._splits.items():
-            known = _known_flags(self._store.folder, block)
-            if name not in known:
-                known[name] = np.any(
-                    [of_entry(self._entry(each)) for each in chunks_of(block, split)], axis=0
-                )
-            flags[overlap(self.bins, bins_of(block))[0]] = known[name]
+            known, in_block = _known_flags(self._store.folder, block), flags[self.bins_in(block)]
+            if name in known:
+                in_block[:] = known[name]
+                continue
+            for chunk in chunks_of(block, split):
+                in_block[chunk.window] = own_bins(chunk)
+            known[name] = in_block.copy()
         return flags
 
     def _raster(self, name: str, grid: Grid, blank: np.ndarray | None = None) -> np.ndarray:
@@ -167,9 +175,11 @@ class View:
         if chunk not in self._entries:
             if len(self._entries) >= _MOST_OPEN:
                 self._entries.clear()
-            stages = reversed(self._stages)
-            entry = ChainMap(*(self._store.get(f"{stage}-{chunk.name}") for stage in stages))
-            self._entries[chunk] = entry.new_child(self._derived(chunk, entry)) if self._derived else entry
+            entry: Arrays = {}
+            name = chunk.name
+            for stage in self._stages:
+                entry |= self._store.get(f"{stage}-{name}")
+            self._entries[chunk] = entry | self._derived(chunk, entry) if self._derived else entry
         return self._entries[chunk]
 
     def _bins_under(self, bounds: Bounds) -> np.ndarray:
@@ -179,12 +189,14 @@ class View:
 
     def _chunks(self, bins: np.ndarray) -> list[tuple[Chunk, np.ndarray]]:
         """The chunks with flagged bins, the view's own first, each with the flags of its block."""
-        found = []
+        found: list[tuple[Chunk, np.ndarray]] = []
         for block, split in self._splits.items():
-            row, column = divmod(block - self.chunk.block + ROW + 1, ROW)
-            flags = bins[row * BINS : (row + 1) * BINS, column * BINS : (column + 1) * BINS]
-            by_chunk = flags.reshape(split, -1, split, BINS // split).any(axis=(1, 3))
-            found += [(Chunk(block, split, *place), flags) for place in np.argwhere(by_chunk).tolist()]
+            if not np.count_nonzero(flags := bins[self.bins_in(block)]):
+                continue
+            places = [[0, 0]]
+            if split > 1:
+                places = np.argwhere(flags.reshape(split, -1, split, BINS // split).any(axis=(1, 3))).tolist()
+            found += [(Chunk(block, split, *place), flags) for place in places]
         return sorted(found, key=lambda pair: pair[0] != self.chunk)
 
     def _select(self, bins: np.ndarray, bounds: Bounds, fields: Sequence[str], where: str) -> Cloud:
@@ -221,11 +233,13 @@ class View:
 
 def _limits(chunk: Chunk, bounds: Bounds) -> np.ndarray | None:
     """The `limits` for `Picks.flagged`."""
-    if common(bounds, whole := chunk.bounds) == whole:
+    west, south, east, north = bounds
+    left, bottom, right, top = chunk.bounds
+    if west <= left and south <= bottom and right <= east and top <= north:
         return None
-    (west, south, east, north), corner = bounds, bins_of(chunk.block)
+    corner = bins_of(chunk.block)
     edges = [west - corner.west, east - corner.west, corner.north - north, corner.north - south]
-    return np.ceil(np.array(edges) * STEPS_PER_METRE - 1e-3).astype(np.int64)
+    return np.array([math.ceil(edge * STEPS_PER_METRE - 1e-3) for edge in edges], np.int64)
 
 
 def _bins_with(entry: Entry, flags: np.ndarray | None) -> np.ndarray:

@@ -196,14 +196,17 @@ def read_thinned(path: PathLike, step: int) -> tuple[np.ndarray, Grid]:
 def overlap(first: Grid, second: Grid) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
     """The slices of two aligned grids that hold the cells they share."""
     row, column = second.offset_in(first)
+    first_rows, second_rows = _shared(row, first.rows, second.rows)
+    first_columns, second_columns = _shared(column, first.columns, second.columns)
+    return (first_rows, first_columns), (second_rows, second_columns)
 
-    def shared(start: int, length: int, limit: int) -> slice:
-        return slice(min(max(start, 0), limit), min(max(start + length, 0), limit))
 
-    return (
-        (shared(row, second.rows, first.rows), shared(column, second.columns, first.columns)),
-        (shared(-row, first.rows, second.rows), shared(-column, first.columns, second.columns)),
-    )
+def _shared(offset: int, first: int, second: int) -> tuple[slice, slice]:
+    """Along one axis, of these lengths, where the second starts at `offset` in the first."""
+    if offset >= first or offset <= -second:
+        return slice(0, 0), slice(0, 0)
+    start, stop = max(offset, 0), min(offset + second, first)
+    return slice(start, stop), slice(start - offset, stop - offset)
 
 
 class RasterWriter:

@@ -6,6 +6,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 
@@ -17,6 +18,8 @@ from silvarum.outputs.summaries import SUMMARY, seal_summary, sealed_outputs
 from silvarum.outputs.unlisted import unlisted_outputs
 
 log = logging.getLogger(__name__)
+
+_CHECKSUMS_AT_ONCE = 4
 
 _MOST_NAMED = 40
 
@@ -89,7 +92,9 @@ class OutputFolder:
                 return
             names = [name for name in files_in(stage) if not name.endswith(".qml")]  # these bear a mark
             self.reserve(names)  # the folder may have changed during the work
-            new = [self._entry(stage, name, adding) for name in names if name != SUMMARY]
+            with ThreadPoolExecutor(_CHECKSUMS_AT_ONCE) as pool:
+                others = [name for name in names if name != SUMMARY]
+                new = list(pool.map(lambda name: self._entry(stage, name, adding), others))
             if SUMMARY in names:
                 seal_summary(stage, self.command, new)
                 new.append(self._entry(stage, SUMMARY, adding))

@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 
 from silvarum.engine.job import Stage, Workload, workload_of
-from silvarum.engine.lattice import BIN, Chunk, bins_of
+from silvarum.engine.lattice import BIN, Chunk
 from silvarum.engine.store import Arrays
 from silvarum.engine.view import Entry, View
-from silvarum.geo.rasters import overlap
 from silvarum.points.cloud import GROUND, UNCLASSIFIED, WATER
 from silvarum.terrain.floor import box_sums
 
@@ -98,7 +97,7 @@ def _with_rim(
 
 def _in_bins(view: View, flags: np.ndarray, chunk: Chunk, entry: Entry) -> np.ndarray:
     """Flag a chunk's points that lie in flagged `view.bins`."""
-    in_block = flags[overlap(view.bins, bins_of(chunk.block))[0]]
+    in_block = flags[view.bins_in(chunk.block)]
     if not in_block.any():
         return np.zeros(len(entry["raw"]), bool)
     return np.repeat(in_block.ravel()[entry["run_bins"]], entry["run_counts"])
