@@ -11,6 +11,7 @@ from silvarum.geo.grid import STEPS_PER_METRE
 from silvarum.kernels import lean_kernel, unsigned
 
 Entry = Mapping[str, np.ndarray]
+_STRETCH = 128  # points; where all or none of so many are picked, the processor takes several at a time
 _FEW_LEFT_OUT = 0.02  # up to this share, copying the stretches between them beats copying point by point
 
 
@@ -80,25 +81,47 @@ def _pick(
     limits: np.ndarray,
     picks: np.ndarray,
 ) -> int:
-    west, east, top, bottom = limits[0], limits[1], limits[2], limits[3]
+    box = limits[0], limits[1], limits[2], limits[3]
     start = picked = np.uint64(0)  # unsigned positions spare numba's check for negative ones
     for run in range(len(run_counts)):
         stop = start + np.uint64(run_counts[run])
-        if wanted[run]:
-            for point in range(start, stop):
-                picks[picked] = point
-                inside = (x[point] >= west) & (x[point] < east) & (y[point] >= top) & (y[point] < bottom)
-                picked += np.uint64(inside & flags[point])
+        for first in range(start, stop if wanted[run] else start, unsigned(_STRETCH)):
+            end, count = min(first + unsigned(_STRETCH), stop), unsigned(0)
+            for point in range(first, end):
+                count += unsigned(_is_inside(x[point], y[point], box) & flags[point])
+            if count == end - first:
+                for step in range(count):
+                    picks[picked + step] = first + step
+                picked += count
+            elif count:
+                for point in range(first, end):
+                    picks[picked] = point
+                    picked += unsigned(_is_inside(x[point], y[point], box) & flags[point])
         start = stop
     return int(picked)
+
+
+@lean_kernel
+def _is_inside(x: int, y: int, box: tuple[int, int, int, int]) -> bool:
+    west, east, top, bottom = box
+    return (x >= west) & (x < east) & (y >= top) & (y < bottom)
 
 
 @lean_kernel
 def _take_metres(
     steps: np.ndarray, picks: np.ndarray, origin: float, sign: float, metres: np.ndarray
 ) -> None:
-    for point in range(len(picks)):
-        metres[point] = (origin + sign * steps[unsigned(picks[point])]) / STEPS_PER_METRE
+    for first in range(0, len(picks), _STRETCH):
+        ours, into = picks[first : first + _STRETCH], metres[first : first + _STRETCH]
+        if ours[-1] - ours[0] == len(ours) - 1:
+            in_a_row = steps[ours[0] :]
+            for point in range(len(into)):
+                into[point] = in_a_row[point]
+        else:
+            for point in range(len(into)):
+                into[point] = steps[unsigned(ours[point])]
+        for point in range(len(into)):
+            into[point] = (origin + sign * into[point]) / STEPS_PER_METRE
 
 
 @lean_kernel
