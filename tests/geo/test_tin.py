@@ -106,3 +106,8 @@ def test_points_added_outside_a_box_change_only_the_places_that_it_exposes():
     settled = np.setdiff1d(np.arange(len(x)), exposed)
     assert len(settled) > 0.15 * len(x)
     np.testing.assert_array_equal(found[settled], Tin(x, y, z).interpolate(at_x, at_y)[settled])
+
+
+def test_points_a_little_outside_the_bounds_are_triangulated_too():
+    x, y, z = np.random.default_rng(3).uniform(-2, 12, (3, 200))
+    np.testing.assert_allclose(Tin(x, y, z, (0, 0, 10, 10)).interpolate(x, y), z, atol=5e-5)

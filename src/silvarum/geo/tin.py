@@ -52,7 +52,8 @@ class Tin:
         if len(self._room) < 2 * (count := len(self._z) + len(x)):
             self._room = np.empty((int(2.5 * count), 6), np.int32)  # with some to spare for later points
             self._room[: len(self._mesh)] = self._mesh
-        if 2 * len(x) > len(self._z):  # starting again is then quicker
+        is_in_bounds = self._low.min() >= 0 and self._high.max() <= SPAN
+        if is_in_bounds and 2 * len(x) > len(self._z):  # starting again is then quicker
             points, elevations = np.concatenate([self._points, points]), np.concatenate([self._z, elevations])
             if vertices := triangulate(points, elevations, self._room):
                 self._points, self._z = vertices
