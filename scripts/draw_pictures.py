@@ -161,6 +161,26 @@ def inventory_trees():
 
 
 @picture
+def leader():
+    forest = Forest.grow(20, types=["spruce"])
+    cloud = Scanner(density=300).scan(forest)
+    spruces = forest.trees.query("species == 'spruce'").set_index("tree_id")
+    middle = np.hypot(spruces["x"] - WEST - 10, spruces["y"] - SOUTH - 10) < 7
+    tree = cloud[cloud["true_tree"] == spruces["height_m"][middle].idxmax()]
+    east, depth = tree.x - tree.x[tree.z.argmax()], tree.z.max() - tree.z
+    figure, ax = panels(1, 6, 4.2)
+    ax.scatter(east, depth, 2, GREEN, linewidths=0)
+    for name, radius, colour in (("tip", 0.5, RED), ("top", 1, BROWN), ("crown", 2, SPECIES["birch"])):
+        label = f"{name}: {radius} m in radius, {3 * radius} m deep"
+        ax.add_patch(
+            pyplot.Rectangle((-radius, 0), 2 * radius, 3 * radius, fill=False, ec=colour, label=label)
+        )
+    ax.set(aspect="equal", ylim=(8, -0.5), xlabel="From the apex (m)", ylabel="Depth (m)")
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+@picture
 def measure():
     figure, (left, middle, right) = panels(3, 11, 3.8)
     draw_map(left, "dtm.tif", "Terrain: elevation (m)")
