@@ -73,3 +73,9 @@ def test_the_labels_plots_and_groups_are_kept_whole(fitted):
     labels = fitted.labels.assign(Group=np.arange(len(fitted.labels)) % 4)
     summary = silvarum.species_fit(fitted.folder, tree_field="number", labels=labels, folds=2).summary
     assert (summary["validated_by"], summary["groups"]) == ("Group", 4)
+
+
+@pytest.mark.parametrize(("step", "is_warned"), [(1, False), (8, True)])
+def test_a_much_sparser_scan_than_the_models_is_warned_of(fitted, plots, saved, caplog, step, is_warned):
+    silvarum.species_predict(fitted.path, saved(plots[3].cloud[::step]), tree_field="number")
+    assert ("right less often" in caplog.text) == is_warned

@@ -134,7 +134,9 @@ def _is_other_forest(detected: Detected, models: TreeModels) -> bool:
     """Judged once for the survey, so that no block's edge shows in the species."""
     if models.species is None or not detected.stored.chunks:
         return False
-    if is_other := models.species.is_other_forest(detected.sample()):
+    sample = detected.sample()
+    models.species.warn_of_density(sample)
+    if is_other := models.species.is_other_forest(sample):
         log.warning(
             "These trees are unlike those that the species model learned from, so their species is unknown: "
             "this is another forest, or another kind of scan. Fit a model to labelled trees from here."

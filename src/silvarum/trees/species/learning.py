@@ -17,7 +17,15 @@ from silvarum.learn.learners.classifier import Blend, Calibration
 from silvarum.trees.species.forest import NEED_COLOUR, VARIABLE_SETS, TunedForest, capped, large_enough
 from silvarum.trees.species.likeness import RETURNS, SHAPE, TrainingSample
 from silvarum.trees.species.lists import MOST_SPECIES, genus_of
-from silvarum.trees.species.model import MARKER_VARIABLES, Rules, SpeciesModel, Tier, answer, has_fields
+from silvarum.trees.species.model import (
+    MARKER_VARIABLES,
+    Rules,
+    SpeciesModel,
+    Tier,
+    answer,
+    crown_density,
+    has_fields,
+)
 from silvarum.trees.variables.colour import SPECTRAL
 from silvarum.trees.variables.describe import VARIABLES
 from silvarum.trees.variables.structure import BORFIT, STRUCTURAL
@@ -115,7 +123,15 @@ class SpeciesLearner:
         limits_seen = lit.quantile([0.02, 0.98]).tolist() if len(lit) else [0.0, 65535.0]
         tiers = [fit.tier for fit in fits]
         kept = None if self.method == "default" else TrainingSample.of(trees, self.seed)
-        model = SpeciesModel(self.method, names, [*map(genus_of, names)], tiers, limits_seen, sample=kept)
+        model = SpeciesModel(
+            self.method,
+            names,
+            [*map(genus_of, names)],
+            tiers,
+            limits_seen,
+            sample=kept,
+            density=crown_density(trees),
+        )
         return SpeciesFit(model, fits)
 
     def _variable_sets(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,9 +19,12 @@ from silvarum.trees.species.forest import TunedForest, large_enough
 from silvarum.trees.species.likeness import RETURNS, SHAPE, Likeness, TrainingSample
 from silvarum.trees.species.lists import UNKNOWN, SpeciesList, genus_of
 
+log = logging.getLogger(__name__)
+
 # The variable that shows whether a tree has each kind of field.
 MARKER_VARIABLES = {"colour": "NGRDI", "intensity": "intensity_mean", "returns": "returns_first_share"}
 _INTENSITY_SLACK = 2.0
+_DENSITY_SLACK = 3.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,11 @@ def has_fields(trees: pd.DataFrame, needs: Sequence[str]) -> np.ndarray:
     return has_all
 
 
+def crown_density(trees: pd.DataFrame) -> float:
+    """The median tree's points per m² of its crown."""
+    return float((trees["n_points"] / (np.pi / 4 * trees["crown_diameter_m"] ** 2)).median())
+
+
 def _some(trees: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     return trees if rows.all() else trees[rows]
 
@@ -90,6 +99,7 @@ class SpeciesModel(StoredModel):
     codes: Sequence[int] = ()  # from the species list that it was fitted with
     validation: Mapping[str, Any] = field(default_factory=dict)
     sample: TrainingSample | None = None  # of the paper's forests; a blend keeps its own
+    density: float | None = None  # the training trees' `crown_density`; earlier models kept none
 
     @property
     def needed_variables(self) -> tuple[str, ...]:
@@ -163,6 +173,16 @@ class SpeciesModel(StoredModel):
         """False where a cloud's intensities are on another scale than those that the model learned from."""
         usual, (low, high) = trees[MARKER_VARIABLES["intensity"]].dropna().median(), self.intensity_range
         return not (usual < low / _INTENSITY_SLACK or usual > high * _INTENSITY_SLACK)
+
+    def warn_of_density(self, trees: pd.DataFrame) -> None:
+        """A sparser scan misses a tree's highest twigs, which shifts all that is measured from its apex."""
+        density = crown_density(trees)
+        if self.density and max(density / self.density, self.density / density) > _DENSITY_SLACK:
+            log.warning(
+                "These crowns have %.0f points per m², and those that the species model learned from had "
+                "%.0f. It will be right less often than its probabilities say. Fit it to a scan like this.",
+                *(density, self.density),
+            )
 
     @property
     def species_list(self) -> SpeciesList:

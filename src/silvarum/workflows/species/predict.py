@@ -129,6 +129,7 @@ def species_predict(
         if folder is not None:
             _reserve(folder, clouds, copies, report)
         trees = description.table(clouds)
+        classifier.warn_of_density(trees)
         answers = classifier.predict(_comparable(trees, classifier, clouds), rules)
         answers.insert(5, UNLIKE, _unlike(trees, classifier, clouds))
         if not name_unlike:
