@@ -1,6 +1,6 @@
 """Accuracy of tree segmentation.
 
-    python benchmarks/trees.py real | drone
+    python benchmarks/trees.py real | shapes | drone
 
 The real plots and their matching rules are described in the data folder's `trees/README.md`.
 """
@@ -78,6 +78,24 @@ def each_from_the_other(folder: Path, reference: dict) -> ScoredTrees:
     return ScoredTrees.join(compared)
 
 
+def shapes() -> None:
+    """Wide and smooth crowns, and how much of a real broadleaf canopy is in a tree."""
+    for name, count in {"wide": 25, "smooth": 64}.items():
+        found = silvarum.trees_segment(DATA.parent / "faults" / "crowns" / f"{name}.laz", copies=False)
+        print(f"{name}: {len(found.trees)} trees of {count}")
+    scan = silvarum.read(DATA / "points" / "forest" / "new_zealand.laz")
+    cloud = silvarum.segment_trees(silvarum.normalise(scan))
+    points = pd.DataFrame({name: cloud[name] for name in ("height", "tree_id")})
+    surface = points.loc[points.groupby([cloud.x // 0.5, cloud.y // 0.5])["height"].idxmax()]
+    canopy = surface["tree_id"][surface["height"] > 10]
+    tops = points["tree_id"].iloc[LocalMaxima(window=10, min_height=10)(cloud)]
+    print(
+        f"new_zealand: in a tree are {(tops > 0).mean():.1%} of {len(tops)} dominant tops and",
+        f"{(canopy > 0).mean():.1%} of the canopy over 10 m;",
+        f"{(tops.duplicated(keep=False) & (tops > 0)).mean():.1%} of the tops share one",
+    )
+
+
 def drone() -> None:
     """Simulated scans. Every tree with a point counts, and so does every segment, on shrubs too."""
     forests = [Forest.grow(30, types=[kind], seed=900_000 + seed) for seed, kind in enumerate(BOREAL * 3)]
@@ -125,4 +143,4 @@ def crown_errors(forest: Forest, cloud) -> pd.DataFrame:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    {"real": real, "drone": drone}[sys.argv[1]]()
+    {"real": real, "shapes": shapes, "drone": drone}[sys.argv[1]]()

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from silvarum.learn.learners.adam import NetworkLearner
 from silvarum.learn.learners.dense import DenseNetwork
-from silvarum.learn.learners.dense_training import NetworkLearner
 
 
 @pytest.fixture
@@ -30,5 +30,5 @@ def test_a_classifier_learns_from_unscaled_features():
     features = np.random.default_rng(2).normal(size=(3000, 2)).astype(np.float32)
     target = features[:, 0] * features[:, 1] > 0
     features = features * np.float32([1, 400]) + np.float32([50, 0])
-    odds = NetworkLearner((16,), stages=((0.01, 8),), batch=64).fit(features, target).outputs(features)
+    odds = NetworkLearner((16,), step=0.01, batch=64).fit(features, target[:, None]).outputs(features)
     assert np.mean((odds[:, 0] > 0) == target) > 0.95

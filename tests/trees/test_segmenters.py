@@ -11,7 +11,8 @@ from silvarum.simulate.variety import varied_scan
 from silvarum.trees.crowns import Crowns, Segments
 from silvarum.trees.scoring import LabelledPoints
 from silvarum.trees.segmentation.detector import Segmenter3D, shipped_model
-from silvarum.trees.segmentation.pretraining import Labelled, pretrain
+from silvarum.trees.segmentation.learning import LabelledGrowth, pretrain
+from silvarum.trees.segmentation.thinning import thin
 from silvarum.trees.tops import LocalMaxima
 
 
@@ -118,9 +119,12 @@ def test_a_vast_cloud_is_refused():
 
 
 def test_pretraining_gives_networks_of_the_shipped_shapes_that_find_trees():
-    scans = [Labelled.of(cloud, cloud["true_tree"]) for cloud in map(varied_scan, range(10))]
-    model = pretrain(scans, scans)
-    for name in ("screen", "apex", "shape", "rivalry", "member"):
-        ours, shipped = (getattr(each, name).layers for each in (model, shipped_model()))
-        assert [weights.shape for weights, _ in ours] == [weights.shape for weights, _ in shipped]
+    model = pretrain(
+        [LabelledGrowth(thin(cloud), cloud["true_tree"]) for cloud in map(varied_scan, range(8))]
+    )
+    sizes = [
+        [each.apex.size, *((step.link.size, step.top.size) for step in [*each.early, *each.late])]
+        for each in (model, shipped_model())
+    ]
+    assert sizes[0] == sizes[1]
     assert score(Scanner(20).scan(Forest.grow(40, types=["spruce"], seed=99)), Segmenter3D(model)).f1 > 0.3

@@ -13,7 +13,7 @@ import pytest
 import silvarum
 from silvarum.learn.modelfile import ModelFile
 from silvarum.pipeline.survey.run import load_cloud
-from silvarum.trees.segmentation.detector import Segmenter3D, SegmenterModel
+from silvarum.trees.segmentation.detector import SegmenterModel
 from silvarum.trees.species.model import SpeciesModel
 
 STORED = Path(__file__).with_name("stored")
@@ -22,7 +22,7 @@ PLOT = STORED / "plot.laz"
 
 def test_a_stored_segmenter_scores_and_segments_as_it_did():
     model = SegmenterModel.load(STORED / "segmenter_1.model")
-    scores = model.scores(Segmenter3D(model).propose(load_cloud(PLOT)))
+    scores = model.scores(model.propose(load_cloud(PLOT)))
     assert sorted(scores)[-6:] == pytest.approx([0.2549, 0.2658, 0.3882, 0.5286, 0.5412, 0.5483], abs=1e-3)
     assert sorted(silvarum.trees_segment(PLOT, model=model).trees["points"]) == [26, 42, 43, 54]
 

@@ -180,4 +180,4 @@ def test_copies_never_replace_the_input(scan, cli):
 
 def test_real_labelled_plots_reach_the_target(data):
     segmented = silvarum.trees_segment(data / "trees" / "canada", crs="local")
-    assert silvarum.trees_score(segmented.copies, tree_field="itc_ref", crs="local").summary["f1"] > 0.58
+    assert silvarum.trees_score(segmented.copies, tree_field="itc_ref", crs="local").summary["f1"] > 0.7

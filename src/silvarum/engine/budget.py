@@ -42,11 +42,12 @@ class Budget:
         workers, workloads = resources.workers, job.workloads
         if resources.scheduler is None:
             most = _USABLE * (max(resources.memory, resources.most_memory) - LIBRARIES_BYTES) - PROCESS_BYTES
-            least = max(_LEAST_TASK_BYTES, _task_bytes(workloads, densest, BINS).max()) + PROCESS_BYTES
+            fixed = _fixed_bytes(workloads, densest)
+            least = max(_LEAST_TASK_BYTES, fixed, _task_bytes(workloads, densest, BINS).max()) + PROCESS_BYTES
             workers = min(workers, max(1, int(usable // least)))
             # A chunk that is mostly buffer costs far more time than a scratch file does, so tasks come first.
             split = _split(workloads, densest, usable // workers - PROCESS_BYTES, BLOCK)
-            roomy = _UNEVEN * _task_bytes(workloads, densest, split).max() + PROCESS_BYTES
+            roomy = max(fixed, _UNEVEN * _task_bytes(workloads, densest, split).max()) + PROCESS_BYTES
             stored = points * (STORED_BYTES_PER_POINT + 8 * len(job.extra))
             store = int(max(0, min(2 * stored, _STORE_SHARE / _USABLE * usable, usable - workers * roomy)))
             each = (usable - store) // workers - PROCESS_BYTES
@@ -79,7 +80,8 @@ class Budget:
 
     def require_room(self, counts: np.ndarray) -> None:
         """Stop if even the smallest chunks of a block, one at a time, would overrun the memory."""
-        if (needed := self.bytes_by_chunk(counts, BINS).max()) > self.most_bytes:
+        needed = max(_fixed_bytes(self.workloads, counts), self.bytes_by_chunk(counts, BINS).max())
+        if needed > self.most_bytes:
             memory = LIBRARIES_BYTES + (needed + PROCESS_BYTES) / _USABLE + self.store_bytes / _USABLE
             raise InputError(
                 f"The survey has up to {counts.max() / BIN**2:,.0f} points per m², and this job needs about "
@@ -97,9 +99,15 @@ def loaded_points(counts: np.ndarray, split: int, buffer: float) -> np.ndarray:
 
 
 def _task_bytes(workloads: tuple[Workload, ...], counts: np.ndarray, split: int) -> np.ndarray:
+    divisible = [each for each in workloads if not each.fixed_points]
     return np.max(
-        [loaded_points(counts, split, each.buffer) * each.bytes_per_point for each in workloads], axis=0
+        [loaded_points(counts, split, each.buffer) * each.bytes_per_point for each in divisible], axis=0
     )
+
+
+def _fixed_bytes(workloads: tuple[Workload, ...], counts: np.ndarray) -> float:
+    points = loaded_points(counts, 1, BIN).item()
+    return max(min(points, each.fixed_points) * each.bytes_per_point for each in workloads)
 
 
 def _split(workloads: tuple[Workload, ...], counts: np.ndarray, most_bytes: int, largest_side: float) -> int:

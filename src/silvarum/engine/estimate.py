@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from silvarum.engine.budget import DECODING_BYTES_PER_POINT, loaded_points
-from silvarum.engine.lattice import BLOCK
+from silvarum.engine.lattice import BIN, BLOCK
 from silvarum.engine.resources import LIBRARIES_BYTES
 from silvarum.engine.run import Run
 from silvarum.engine.schedule.plan import DECODE, NEVER
@@ -33,6 +33,9 @@ def estimate(run: Run) -> dict[str, Any]:
         is_filled = loaded_points(counts, split, 0) > 0
         for workload in budget.workloads:
             loaded = loaded_points(counts, split, workload.buffer)[is_filled].sum()
+            if workload.fixed_points:
+                loaded = min(loaded_points(counts, 1, BIN).item(), 4 * workload.fixed_points)
+                largest = max(largest, min(loaded, workload.fixed_points) * workload.bytes_per_point)
             seconds += loaded / 1e6 * workload.seconds_per_million
     scale = len(unfinished) / max(len(sample), 1)
     files = [

@@ -29,6 +29,7 @@ class Workload:
     buffer: float
     bytes_per_point: float
     seconds_per_million: float
+    fixed_points: int = 0  # if some tasks take up to this many of the block's points, however it is cut
 
 
 class Stage(Protocol):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -84,6 +84,11 @@ class View:
     def points_in_bins(self, bins: np.ndarray, fields: Sequence[str], where: str) -> Cloud:
         """The flagged points in the flagged cells of `self.bins`. The caller says what it depends on."""
         return self._select(bins, self.bins.bounds, fields, where)
+
+    def entries(self, bounds: Bounds, stage: str | None = None) -> Iterator[tuple[Chunk, Entry]]:
+        """The chunks that meet `bounds`, with their arrays or one stage's. It records no dependence."""
+        for chunk, _ in self._chunks(self._bins_under(bounds)):
+            yield chunk, self._entry(chunk) if stage is None else self._store.get(f"{stage}-{chunk.name}")
 
     def raster(self, name: str, grid: Grid, blank: np.ndarray | None = None) -> np.ndarray:
         """Cells of an array that each chunk holds on its own `Grid.centred_in`; else NaN, or `blank`."""

@@ -31,7 +31,9 @@ from silvarum.stems.equations.own import OwnEquation
 from silvarum.stems.model import TaperModel
 from silvarum.trees.dbh import DbhModel
 from silvarum.trees.segmentation.classic import CrownRule, Dalponte, Silva, Watershed
-from silvarum.trees.segmentation.detector import Segmenter3D, SegmenterModel
+from silvarum.trees.segmentation.detector import Segmenter3D
+from silvarum.trees.segmentation.first.model import FIRST_SHIPPED, FirstModel
+from silvarum.trees.segmentation.model import GrowthModel
 from silvarum.trees.species.model import SpeciesModel
 
 if TYPE_CHECKING:
@@ -131,6 +133,11 @@ class Conditions:
     crowns: str | CrownRule | Segmenter3D
     acquisitions: Sequence[str]  # whose intensity the models know; none if they use no intensity
     min_dbh_cm: float | None
+
+    @property
+    def segmenter(self) -> str | CrownRule | Segmenter3D:
+        """The crowns to draw. Files that name the 3-D method without holding it used the first one."""
+        return Segmenter3D(FirstModel.load(FIRST_SHIPPED)) if self.crowns == "3d" else self.crowns
 
     def check_covariates(self, has_any: bool) -> None:
         if self.covariates and not has_any:
@@ -238,7 +245,8 @@ _TAGS: Tags = {
     "Silva": Silva,
     "Watershed": Watershed,
     "Segmenter3D": Segmenter3D,
-    "SegmenterModel": SegmenterModel,
+    "SegmenterModel": FirstModel,
+    "GrowthModel": GrowthModel,
     **AreaModel.tags(),  # the composition is built of the same learners
     "SavedInventory": SavedInventory,
     "MapModels": MapModels,

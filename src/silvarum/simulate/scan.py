@@ -16,7 +16,7 @@ import pandas as pd
 from silvarum.errors import InputError
 from silvarum.geo.grid import Bounds, Grid
 from silvarum.points.cloud import GROUND, UNCLASSIFIED, Cloud
-from silvarum.simulate.crowns import foliage_hits, stem_hits
+from silvarum.simulate.crowns import foliage_hits, mantle_hits, patchy, stem_hits, yielding
 from silvarum.simulate.forest import Forest
 from silvarum.simulate.species import SPECIES
 
@@ -101,8 +101,10 @@ class Scanner:
         """Hits, each with the place where its pulse would land."""
         slant = math.tan(math.radians(self.angle_deg))
         bearing = 2 * math.pi * line / self.passes
-        for source in (foliage_hits, stem_hits):
+        for source in (foliage_hits, mantle_hits, stem_hits):
             hits = source(plants, self.density / self.passes, random)
+            if source is not stem_hits:
+                hits = patchy(yielding(hits, plants, random), plants)
             z = plants["ground_m"].to_numpy()[hits.plant] + hits.height
             yield Cloud({"x": hits.x, "y": hits.y, "z": z, "plant": hits.plant}).having(
                 landing_x=hits.x + slant * math.cos(bearing) * hits.height,

@@ -38,6 +38,15 @@ class StandType:
     foliage: float = 1.0
     ruggedness: float = 0.0  # towards 1, crowns break up into a few large limbs with tops of their own
     shrub_height_m: float = 1.1  # of the tallest
+    mantled: float = 0.0  # the share of broadleaves whose leaves form a closed mantle, not tufts on boughs
+    lobes: float = 0.5  # of a mantle: 0 is smooth and round, 1 is deeply lobed in outline and surface
+    mantle_m: float = 0.8  # the mean depth of its leaves
+    flatness: float = 1.0  # scales the roundness of broadleaves: over 1, their tops are flatter
+    shyness: float = 0.0  # the share of its foliage that a crown loses where it meets a neighbour's
+    patchiness: float = 0.0  # towards 1, holes in the foliage part it into separate masses
+    twigs: float = 1.0  # how many more pulses meet the branches below a crown than meet the stem
+    stem_echo: float = 1.0  # scales the returns from both, which many scanners miss
+    width_spread: float = 0.17  # how much crowns of one height differ in width
 
     def __post_init__(self) -> None:
         if not self.mix or set(self.mix) - set(SPECIES):
@@ -95,12 +104,13 @@ class StandType:
             return random.lognormal(0, spread, len(x))
 
         plants = _TRAITS.loc[species].astype(float).reset_index(names="species")
-        vigour = chance(0.17) * np.clip(height / self.height_m, 0.75, 1.1) ** 0.7
+        vigour = chance(self.width_spread) * np.clip(height / self.height_m, 0.75, 1.1) ** 0.7
         radius = plants.pop("spread") * self.crown_width * (0.1 + 0.9 * (height / 20) ** 0.8) * vigour
         ratio = plants.pop("crown_ratio") * self.crown_length * chance(0.15) + 0.4 * np.exp(-height / 4)
         above_breast = np.maximum(height - BREAST_HEIGHT_M, 0)
         dbh = plants.pop("stoutness") * above_breast**1.13 * vigour**0.6 * chance(0.09)
         lean = random.normal(0, 0.014, (2, len(x))) * height * plants["roundness"].to_numpy()
+        is_broadleaf = plants["droop"].to_numpy() < -0.2
         plants = plants.assign(
             x=x,
             y=y,
@@ -110,17 +120,23 @@ class StandType:
             apex_y=y + lean[1],
             crown_radius_m=radius,
             crown_base_m=height * (1 - ratio.clip(0.12, 0.95)),
-            roundness=plants["roundness"] * chance(0.12),
+            roundness=plants["roundness"] * chance(0.12) * np.where(is_broadleaf, self.flatness, 1),
             opacity=plants["opacity"] * self.foliage * chance(0.2),
             taper=plants["taper"] * chance(0.07),
             reflectance=plants["reflectance"] * chance(0.1),
             boughs=(plants["boughs"] * (1 - 0.65 * self.ruggedness)).astype(int),
             ruggedness=self.ruggedness,
+            shyness=self.shyness,
+            patchiness=self.patchiness,
+            stem_echo=self.stem_echo,
             lopsidedness=random.uniform(0, 0.2, len(x)) * plants["roundness"],
-            twigs=random.exponential(1.0, len(x)),
+            twigs=random.exponential(self.twigs, len(x)),
             pattern=random.integers(0, PATTERNS, len(x)),
         )
-        return plants.assign(volume_m3=volume_m3(plants))
+        is_mantled = is_broadleaf & (plants["pattern"] < self.mantled * PATTERNS)
+        return plants.assign(
+            volume_m3=volume_m3(plants), mantle_m=is_mantled * self.mantle_m, lobes=self.lobes
+        )
 
 
 def _survivors(trees: pd.DataFrame, spacing: float, random: np.random.Generator) -> np.ndarray:
@@ -155,6 +171,10 @@ STAND_TYPES = {
     "larch": StandType({"larch": 0.85, "birch": 0.15}, 16, 1100, 0.3, 600, 600, 0.1, 0.3),
     "boreal mixed": StandType({"spruce": 0.5, "aspen": 0.25, "birch": 0.25}, 18, 1400, 0.25, 600, 400),
     "treeline": StandType({"spruce": 0.5, "black spruce": 0.5}, 7, 700, 0.5, 400, 1500, 0.3, 0.5),
+    "rainforest": StandType(
+        {"beech": 0.5, "oak": 0.5}, 34, 500, 0.45, 400, crown_width=1.2, mantled=1, width_spread=0.3
+    ),
+    "parkland": StandType({"oak": 1.0}, 14, 25, 0.2, 0, spacing=1, crown_width=3, mantled=1, flatness=1.2),
     "clearcut": StandType({"birch": 1.0}, 3, 4, understorey_ha=0, shrubs_ha=600),
     "young": StandType({"spruce": 0.6, "birch": 0.4}, 5, 2400, 0.25, 300, 400),
     "seed trees": StandType({"pine": 1.0}, 24, 45, 0.08, understorey_ha=0, shrubs_ha=600),

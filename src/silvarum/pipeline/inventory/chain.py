@@ -74,10 +74,12 @@ class TreeChain:
 
     @classmethod
     def transferred(cls, saved: SavedInventory, yields: Yields) -> TreeChain:
-        return cls(saved.conditions.crowns, saved.trees, saved.completing(yields))
+        return cls(saved.conditions.segmenter, saved.trees, saved.completing(yields))
 
     @property
     def crowns_name(self) -> str:
+        if isinstance(self.crowns, Segmenter3D):
+            return "3d"
         return self.crowns if isinstance(self.crowns, str) else type(self.crowns).__name__
 
     def product(self, survey: Survey, may_learn_species: bool) -> CrownProduct | None:

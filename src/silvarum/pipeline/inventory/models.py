@@ -18,6 +18,7 @@ from silvarum.learn.formulas import Formula
 from silvarum.learn.scores import score
 from silvarum.pipeline.inventory.job import InventoryJob
 from silvarum.pipeline.inventory.stands import estimate_columns, transferred_columns
+from silvarum.trees.segmentation.detector import Segmenter3D
 
 _VALIDATION = ("attributes", "cross_validation", "tree_models", "tree_metrics", "composition")
 
@@ -115,7 +116,7 @@ class FittedModels(ScanOnly):
             cell_m=cell_m,
             metrics=list(self.job.settings.maps.metrics.names),
             covariates=list(self.covariates),
-            crowns=chain.crowns,
+            crowns=Segmenter3D() if chain.crowns == "3d" else chain.crowns,  # with today's networks
             acquisitions=list(self.acquisitions) if self.uses_intensity else [],
             min_dbh_cm=self.stated.get("min_dbh_cm"),
         )

@@ -11,11 +11,12 @@ import numpy as np
 from silvarum.canopy.models import Filled
 from silvarum.engine.copies import labels_result
 from silvarum.engine.features import polygons_result
-from silvarum.engine.job import Product, Stage
+from silvarum.engine.job import Product, Stage, Workload
 from silvarum.engine.store import Arrays
 from silvarum.engine.view import View
 from silvarum.errors import InputError, choose, require_choice
 from silvarum.geo.grid import within
+from silvarum.pipeline.trees.growing import CROWN_REACH, SIGNED_TREE, Grow, Label, PickSamples, signed_ids
 from silvarum.points.cloud import Cloud
 from silvarum.trees.crowns import Crowns, Segmenter, Segments
 from silvarum.trees.id_rows import id_rows
@@ -63,7 +64,18 @@ class Segment:
     """Gives each point its tree's id, or 0. An apex has the id's negative, to mark it for the products."""
 
     segmenter: Segmenter
-    name: ClassVar = "signed_tree"
+    name: ClassVar = SIGNED_TREE
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(self.segmenter.buffer, 150, 0.15)
+
+    @property
+    def steps(self) -> Sequence[Stage]:
+        """The stages that do its work."""
+        if getattr(self.segmenter, "grows_crowns", False):
+            return PickSamples(), Grow(self.segmenter), Label(self.segmenter.buffer)
+        return (self,)
 
     def __call__(self, view: View) -> Arrays:
         kept = view.own["kept"]
@@ -71,8 +83,7 @@ class Segment:
         if kept.any():
             cloud = view.buffered(self.segmenter.buffer, ("x", "y", "z", "height", "classification"))
             segments = self.segmenter(cloud, view.bounds)
-            ids = np.append(tree_ids(cloud.x[segments.apex], cloud.y[segments.apex]), 0)[segments.tree]
-            ids[segments.apex] *= -1
+            ids = signed_ids(segments, tree_ids(cloud.x[segments.apex], cloud.y[segments.apex]))
             signed[kept] = ids[: np.count_nonzero(kept)]
         return {self.name: signed}
 
@@ -100,9 +111,12 @@ class CrownProduct(Product):
     def buffer(self) -> float:
         return self.stages[0].segmenter.reach
 
+    def buffer_in(self, view: View) -> float:
+        return float(view.own[CROWN_REACH][0]) if CROWN_REACH in view.own else self.buffer
+
     @property
     def more_stages(self) -> Sequence[Stage]:
-        return self.stages
+        return self.stages[0].steps
 
     def __call__(self, cloud: Cloud, view: View) -> Arrays:
         apex = np.flatnonzero(cloud[Segment.name] < 0)
@@ -137,7 +151,7 @@ class TreeLabels(Product):
 
     @property
     def more_stages(self) -> Sequence[Stage]:
-        return self.stages
+        return self.stages[0].steps
 
     def __call__(self, cloud: Cloud, view: View) -> Arrays:
         return labels_result(view, tree_id=np.abs(view.own[Segment.name]))

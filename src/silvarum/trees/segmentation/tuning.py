@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from itertools import product
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -22,18 +23,19 @@ from silvarum.trees.scoring import (
     CrownBoxes,
     LabelledPoints,
     Plot,
-    Reference,
     ScoredTrees,
     StemMap,
     covered,
 )
-from silvarum.trees.segmentation.detector import Cutoff, Proposed, Segmenter3D, SegmenterModel
-from silvarum.trees.segmentation.pretraining import Labelled
+from silvarum.trees.segmentation.choosing import Cutoff, probability
+from silvarum.trees.segmentation.grown import Grown
+from silvarum.trees.segmentation.learning import UNKNOWN, LabelledGrowth, refit
+from silvarum.trees.segmentation.model import GrowthModel
+from silvarum.trees.segmentation.thinning import thin
 
 LEAST_TREES = 20
-_THRESHOLDS = (0.17, 0.21, 0.25, 0.29, 0.34, 0.41, 0.5, 0.62)
+_THRESHOLDS = (0.15, 0.2, 0.25, 0.31, 0.38, 0.45, 0.55, 0.67)
 _BLOCK_M = 20.0
-_LENIENCY = 2.0  # stem maps hold trees that the default thinks too doubtful to consider
 _CALLS = 5
 _TRUST = 1.2  # how far the default's opinion outweighs a closer fit, in choosing a reference tree's apex
 _LEARNER = BoostingLearner(
@@ -45,109 +47,168 @@ _LEARNER = BoostingLearner(
 class Tuned:
     """Both comparisons are out of sample. `model` is the default, unless training beat it."""
 
-    model: SegmenterModel
+    model: GrowthModel
     default: ScoredTrees
     trained: ScoredTrees
     folds: str
 
 
 @dataclass(frozen=True, eq=False)
-class _PlotProposals:
-    """A plot's proposals. `target` runs from 0 to 1 for a tree, and is NaN where the reference cannot say."""
+class _GrownPlot:
+    """A plot's crowns as the default grows them, and the fold of each possible top."""
 
     plot: Plot
-    proposed: Proposed
-    tops: pd.DataFrame
-    evidence: np.ndarray
-    target: np.ndarray
-    baseline: ScoredTrees  # of the default
+    grown: Grown
+    fold: np.ndarray
 
-    @classmethod
-    def of(cls, plot: Plot, default: Segmenter3D, model: SegmenterModel) -> _PlotProposals:
-        proposed = replace(default, model=model).propose(plot.cloud)
-        apexes = plot.cloud.take(proposed.apex)
-        evidence = model.evidence(proposed)
-        tops = pd.DataFrame(
-            {"x": apexes.x, "y": apexes.y, "height_m": apexes["height"], "chance": evidence[:, 0]}
-        )
-        baseline = plot.reference.compare(plot.cloud, default(plot.cloud))
-        return cls(plot, proposed, tops, evidence, _targets(plot.reference, proposed, tops), baseline)
+    @cached_property
+    def tops(self) -> pd.DataFrame:
+        return _tops(self.plot, self.grown)
+
+    @cached_property
+    def _nearest(self) -> KDTree:
+        return KDTree(self.tops[["x", "y"]])
+
+    def fold_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """That of the nearest possible top."""
+        return self.fold[self._nearest.query(np.column_stack([x, y]))[1]]
 
     def trials(
-        self,
-        model: SegmenterModel,
-        settings: Sequence[tuple[bool, Cutoff]],
-        corrected: np.ndarray,
-        fold: np.ndarray,
+        self, grown: Grown, scores: np.ndarray, cutoffs: Sequence[Cutoff], whole_canopy: bool = True
     ) -> list[ScoredTrees]:
-        """The default's comparison, then each setting's. A tree has the `fold` of the nearest proposal."""
-        scores = {False: model.scores(self.proposed), True: self.proposed.gather_votes(corrected)}
-        nearest = KDTree(self.tops[["x", "y"]])
-        chosen = [cutoff.passed(self.proposed, scores[learn]) for learn, cutoff in settings]
+        """The comparison for each cutoff, with every tree's `fold`."""
+        chosen = [grown.chosen(scores, cutoff, whole_canopy) for cutoff in cutoffs]
         # On a small plot, most cutoffs keep the same trees.
         distinct = {each.tobytes(): each for each in chosen}
-        compared = {
-            key: _with_folds(self._compare(model, each), nearest, fold) for key, each in distinct.items()
-        }
-        return [_with_folds(self.baseline, nearest, fold), *(compared[each.tobytes()] for each in chosen)]
+        compared = {key: self._compare(grown, each) for key, each in distinct.items()}
+        return [compared[each.tobytes()] for each in chosen]
 
-    def _compare(self, model: SegmenterModel, chosen: np.ndarray) -> ScoredTrees:
+    def labelled(self, held_out: int | None) -> LabelledGrowth:
+        """Its labelled points, less the trees of one fold."""
+        reference, cloud = cast(LabelledPoints, self.plot.reference), self.plot.cloud
+        tree, apex = reference.segments.tree, reference.segments.apex
+        is_known = reference.scored.copy()
+        if held_out in self.fold:
+            is_known &= np.append(self.fold_at(cloud.x[apex], cloud.y[apex]) != held_out, True)[tree]
+            others = np.flatnonzero(is_known & (tree < 0))
+            is_known[others] = self.fold_at(cloud.x[others], cloud.y[others]) != held_out
+        return LabelledGrowth(self.grown.thinned, np.where(is_known, tree + 1, UNKNOWN))
+
+    def _compare(self, grown: Grown, chosen: np.ndarray) -> ScoredTrees:
         cloud, reference = self.plot.cloud, self.plot.reference
         if isinstance(reference, StemMap):  # which needs no points
-            return reference.compare_table(self.tops[chosen])
-        return reference.compare(cloud, model.segments(cloud, self.proposed, chosen))
+            compared = reference.compare_table(self.tops[chosen])
+        else:
+            compared = reference.compare(cloud, grown.segments(cloud, chosen))
+        sides = compared.reference, compared.detected
+        return ScoredTrees(*(side.assign(fold=self.fold_at(side["x"], side["y"])) for side in sides))
+
+
+@dataclass(frozen=True, eq=False)
+class _Learning:
+    """One way to learn: its comparison out of sample for each cutoff, and how to learn from all the plots."""
+
+    trials: list[ScoredTrees]
+    fit: Callable[[], GrowthModel]
 
 
 def tune(
-    plots: Sequence[Plot], segmenter: Segmenter3D, *, folds: int = 5, seed: int = 0, mapper: Mapper = map
+    plots: Sequence[Plot], default: GrowthModel, *, folds: int = 5, seed: int = 0, mapper: Mapper = map
 ) -> Tuned:
-    """Choose a cutoff, with or without a learned correction. Each fold's choice is made on the others."""
-    model = replace(segmenter.model, cutoff=Cutoff(leniency=_LENIENCY))
+    """Choose a cutoff, for the default or for a model that has learned; for each fold, on the others.
+
+    Labelled points teach how crowns grow. Stems and boxes teach only which tops count.
+    """
+    grown = mapper(lambda plot: _GrownPlot(plot, default.grow(thin(plot.cloud)), np.empty(0)), plots)
+    by_plot, description = _in_folds([each for each in grown if len(each.grown.seed)], folds, seed)
+    # People who draw boxes on images skip the small crowns.
+    radii_m = (0.0, 1.0, 1.4) if isinstance(plots[0].reference, CrownBoxes) else (0.0,)
+    cutoffs = [Cutoff(*values) for values in product(_THRESHOLDS, radii_m)]
+    learn = _learn_growth if isinstance(plots[0].reference, LabelledPoints) else _learn_correction
+    learned = learn(by_plot, default, cutoffs, seed, mapper)
+    plain = mapper(
+        lambda each: each.trials(each.grown, default.scores(each.grown), [default.cutoff, *cutoffs]), by_plot
+    )
+    trials = [*_joined(plain), *learned.trials]
+    trained = ScoredTrees.join(
+        _part(trials[_best([_part(trial, held, False) for trial in trials])], held, True)
+        for held in _fold_numbers(by_plot)
+    )
+    if trained.f1 <= trials[0].f1 or _best(trials) == 0:
+        return Tuned(default, trials[0], trained, description)
+    has_learned, cutoff = divmod(_best(trials) - 1, len(cutoffs))
+    model = learned.fit() if has_learned else default
+    return Tuned(replace(model, cutoff=cutoffs[cutoff]), trials[0], trained, description)
+
+
+def _learn_growth(
+    by_plot: Sequence[_GrownPlot], default: GrowthModel, cutoffs: Sequence[Cutoff], seed: int, mapper: Mapper
+) -> _Learning:
+    references = [cast(LabelledPoints, each.plot.reference) for each in by_plot]
+    _require_trees(sum(len(reference.segments.apex) for reference in references))
+
+    def fit(held_out: int | None = None) -> GrowthModel:
+        teaching = [each.labelled(held_out) for each in by_plot if (each.fold != held_out).any()]
+        return refit(default, teaching, seed)
+
+    def test(held_out: int) -> list[ScoredTrees]:
+        model = fit(held_out)
+        grown = [(each, model.grow(each.grown.thinned)) for each in by_plot if held_out in each.fold]
+        trials = _joined(each.trials(crowns, model.scores(crowns), cutoffs) for each, crowns in grown)
+        return [_part(trial, held_out, True) for trial in trials]
+
+    return _Learning(_joined(mapper(test, _fold_numbers(by_plot))), fit)
+
+
+def _learn_correction(
+    by_plot: Sequence[_GrownPlot], default: GrowthModel, cutoffs: Sequence[Cutoff], seed: int, mapper: Mapper
+) -> _Learning:
     learner = replace(_LEARNER, seed=seed)
-    by_plot = _plot_proposals(plots, segmenter, model, mapper)
-    evidence = np.concatenate([each.evidence for each in by_plot])
-    target = np.concatenate([each.target for each in by_plot])
-    fold, description = _folds(by_plot, folds, seed)
-    corrected, pairs = evidence[:, 0].copy(), list(splits(fold))
+    evidence = np.concatenate([each.grown.evidence() for each in by_plot])
+    target = np.concatenate(
+        [_targets(cast(StemMap | CrownBoxes, each.plot.reference), each.grown, each.tops) for each in by_plot]
+    )
+    _require_trees(np.nansum(target))
+    corrected, pairs = evidence[:, 0].copy(), list(splits(np.concatenate([each.fold for each in by_plot])))
     corrections = mapper(lambda pair: _fit(learner, evidence[pair[0]], target[pair[0]]), pairs)
     for (_, test), fitted in zip(pairs, corrections, strict=True):
         corrected[test] += fitted.predict(evidence[test])
-    settings = _settings(plots[0].reference)
-    ends = np.cumsum([len(each.tops) for each in by_plot])[:-1]
-    parts = zip(by_plot, np.split(corrected, ends), np.split(fold, ends), strict=True)
-    tried = mapper(lambda part: part[0].trials(model, settings, *part[1:]), list(parts))
-    trials = [ScoredTrees.join(trial) for trial in zip(*tried, strict=True)]
-    trained = ScoredTrees.join(
-        _part(trials[_best([_part(trial, held, False) for trial in trials])], held, True)
-        for held in np.unique(fold)
+    parts = list(zip(by_plot, _by_plot(corrected, by_plot), strict=True))
+    trials = mapper(
+        lambda part: part[0].trials(
+            part[0].grown, part[0].grown.pooled(part[1]), cutoffs, whole_canopy=False
+        ),
+        parts,
     )
-    if trained.f1 <= trials[0].f1 or _best(trials) == 0:
-        return Tuned(segmenter.model, trials[0], trained, description)
-    learn, cutoff = settings[_best(trials) - 1]
-    correction = _fit(learner, evidence, target) if learn else None
-    return Tuned(replace(model, cutoff=cutoff, correction=correction), trials[0], trained, description)
+    return _Learning(_joined(trials), lambda: replace(default, correction=_fit(learner, evidence, target)))
 
 
-def _plot_proposals(
-    plots: Sequence[Plot], default: Segmenter3D, model: SegmenterModel, mapper: Mapper
-) -> list[_PlotProposals]:
-    made = mapper(partial(_PlotProposals.of, default=default, model=model), plots)
-    by_plot = [each for each in made if len(each.tops)]
-    if (seen := sum(np.nansum(each.target) for each in by_plot)) < LEAST_TREES:
+def _require_trees(seen: float) -> None:
+    if seen < LEAST_TREES:
         raise InputError(
             f"Only {seen:.0f} reference trees can be seen in the points, and training needs "
             f"{LEAST_TREES}. Add plots, or check that the positions and the CRS are right."
         )
-    return by_plot
 
 
-def _settings(reference: Reference) -> list[tuple[bool, Cutoff]]:
-    """Whether to correct, and the cutoff. People who draw boxes on images skip the small crowns."""
-    radii_m = (0.0, 1.0, 1.4) if isinstance(reference, CrownBoxes) else (0.0,)
-    return [
-        (learn, Cutoff(score, radius_m, _LENIENCY))
-        for learn, score, radius_m in product((False, True), _THRESHOLDS, radii_m)
-    ]
+def _tops(plot: Plot, grown: Grown) -> pd.DataFrame:
+    cloud, apex = plot.cloud, grown.apex
+    chance = probability(grown.growth.top_odds[grown.seed])
+    return pd.DataFrame(
+        {"x": cloud.x[apex], "y": cloud.y[apex], "height_m": cloud["height"][apex], "chance": chance}
+    )
+
+
+def _by_plot(values: np.ndarray, by_plot: Sequence[_GrownPlot]) -> list[np.ndarray]:
+    return np.split(values, np.cumsum([len(each.tops) for each in by_plot])[:-1])
+
+
+def _fold_numbers(by_plot: Sequence[_GrownPlot]) -> list[int]:
+    return np.unique(np.concatenate([each.fold for each in by_plot])).tolist()
+
+
+def _joined(trials: Iterable[list[ScoredTrees]]) -> list[ScoredTrees]:
+    return [ScoredTrees.join(trial) for trial in zip(*trials, strict=True)]
 
 
 def _fit(learner: BoostingLearner, evidence: np.ndarray, target: np.ndarray) -> Boosted:
@@ -158,8 +219,10 @@ def _fit(learner: BoostingLearner, evidence: np.ndarray, target: np.ndarray) -> 
     return learner.fit(evidence[known], (target - evidence[:, 0])[known])
 
 
-def _folds(by_plot: Sequence[_PlotProposals], count: int, seed: int) -> tuple[np.ndarray, str]:
-    """Each proposal's fold, and how the folds were made."""
+def _in_folds(by_plot: Sequence[_GrownPlot], count: int, seed: int) -> tuple[list[_GrownPlot], str]:
+    """The plots with their folds, and how the folds were made."""
+    if (possible := sum(len(each.tops) for each in by_plot)) < LEAST_TREES:
+        _require_trees(possible)
     groups = np.repeat([each.plot.group for each in by_plot], [len(each.tops) for each in by_plot])
     kept_whole = "plots or groups"
     if not are_enough(groups):
@@ -167,15 +230,8 @@ def _folds(by_plot: Sequence[_PlotProposals], count: int, seed: int) -> tuple[np
         groups = spatial_blocks(tops["x"], tops["y"], _BLOCK_M)
         kept_whole = f"{_BLOCK_M:g} m blocks"
     fold = make_folds(groups, count, seed=seed)
-    return fold, f"{fold.max() + 1} folds of whole {kept_whole}"
-
-
-def _with_folds(comparison: ScoredTrees, nearest: KDTree, fold: np.ndarray) -> ScoredTrees:
-    def with_fold(side: pd.DataFrame) -> pd.DataFrame:
-        places = np.column_stack([side["x"].to_numpy(), side["y"].to_numpy()])
-        return side.assign(fold=fold[nearest.query(places)[1]])
-
-    return ScoredTrees(with_fold(comparison.reference), with_fold(comparison.detected))
+    parts = zip(by_plot, _by_plot(fold, by_plot), strict=True)
+    return [replace(each, fold=own) for each, own in parts], f"{fold.max() + 1} folds of whole {kept_whole}"
 
 
 def _part(comparison: ScoredTrees, fold: int, inside: bool) -> ScoredTrees:
@@ -187,19 +243,16 @@ def _best(trials: Sequence[ScoredTrees]) -> int:
     return int(np.argmax([trial.f1 for trial in trials]))
 
 
-def _targets(reference: Reference, proposed: Proposed, tops: pd.DataFrame) -> np.ndarray:
-    if isinstance(reference, LabelledPoints):
-        thinned, voxel = proposed.thinned, proposed.trees.voxel
-        is_apex = Labelled(thinned, reference.segments.tree[thinned.point] + 1, voxel).are_apexes(voxel)
-        return np.where(reference.scored[proposed.apex], is_apex, np.nan)
+def _targets(reference: StemMap | CrownBoxes, grown: Grown, tops: pd.DataFrame) -> np.ndarray:
+    """From 0 to 1 for each top that is a reference tree's, and NaN where the reference cannot say."""
     if isinstance(reference, StemMap):
         true, top, misfit = stem_distances(reference.stems, tops)
         # A stem of unknown height was large enough to be measured, so the taller top is the likelier.
         unknown = np.isnan(reference.stems["height_m"].to_numpy()[true])
-        misfit += unknown * (1 - proposed.thinned.dominance(proposed.trees.voxel)[top])
+        misfit += unknown * (1 - grown.thinned.dominance(grown.voxel)[top])
     else:
-        true, top, misfit = _box_misfits(reference, proposed, tops)
-    # Which proposal is a reference tree's is often a close call, so take the mean of several noisy calls.
+        true, top, misfit = _box_misfits(reference, grown, tops)
+    # Which top is a reference tree's is often a close call, so take the mean of several noisy calls.
     cost = misfit - _TRUST * tops["chance"].to_numpy()[top]
     noise = np.random.default_rng(0)
     calls = [first_come(true, top, noise.normal(cost, 0.1)).detected for _ in range(_CALLS)]
@@ -207,13 +260,12 @@ def _targets(reference: Reference, proposed: Proposed, tops: pd.DataFrame) -> np
     return np.where(covered(reference.area, tops), share, np.nan)
 
 
-def _box_misfits(reference: CrownBoxes, proposed: Proposed, tops: pd.DataFrame) -> tuple[np.ndarray, ...]:
-    """Each box and proposal whose expected crown overlaps it well, and 1 - their IoU."""
-    trees = proposed.trees
+def _box_misfits(reference: CrownBoxes, grown: Grown, tops: pd.DataFrame) -> tuple[np.ndarray, ...]:
+    """Each box and top whose crown overlaps it well, and 1 - their IoU."""
     true = shapely.box(*reference.boxes[BOX].to_numpy().T)
-    x = tops["x"] + trees.east / 100
-    y = tops["y"] + trees.north / 100
-    half = trees.radius / 100 * 1.1
+    x = tops["x"] + grown.outline["east_m"]
+    y = tops["y"] - grown.outline["south_m"]
+    half = grown.outline["radius_m"] * 1.1
     expected = shapely.intersection(shapely.box(x - half, y - half, x + half, y + half), reference.area)
     box, top = shapely.STRtree(expected).query(true)
     shared = shapely.area(shapely.intersection(true[box], expected[top]))

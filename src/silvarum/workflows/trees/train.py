@@ -12,7 +12,8 @@ from silvarum.learn.learners.boosting import load_lightgbm
 from silvarum.outputs import protect_inputs, staged_file
 from silvarum.pipeline.trees.references import References, files_among
 from silvarum.trees.scoring import ScoredTrees, blind_scores
-from silvarum.trees.segmentation.detector import Segmenter3D, SegmenterModel
+from silvarum.trees.segmentation.detector import SegmenterModel, shipped_model
+from silvarum.trees.segmentation.model import GrowthModel
 from silvarum.trees.segmentation.tuning import tune
 from silvarum.workflows.options.groups import split_off
 from silvarum.workflows.options.survey import survey_command
@@ -60,9 +61,10 @@ def trees_train(
     inputs = [*files_among(points), *references.files]
     protect_inputs([Path(output)] if output else [], inputs)
     load_lightgbm()
-    plots, segmenter = references.plots(points, (), options), Segmenter3D()
+    plots = references.plots(points, (), options)
+    default = GrowthModel.load(shipped_model())
     here = Resources.given(options.get("workers"))  # the plots are in this process's memory
-    tuned = tune(plots, segmenter, folds=folds, seed=seed, mapper=partial(here.map, label="Training"))
+    tuned = tune(plots, default, folds=folds, seed=seed, mapper=partial(here.map, label="Training"))
     summary = {
         "plots": len(plots),
         "matching": references.matching,
@@ -70,7 +72,7 @@ def trees_train(
         "default": tuned.default.scores(),
         "trained": tuned.trained.scores(),
         **blind_scores(plots),
-        "kept": "default" if tuned.model is segmenter.model else "trained",
+        "kept": "default" if tuned.model is default else "trained",
     }
     model = replace(tuned.model, validation=summary)
     if output is not None:

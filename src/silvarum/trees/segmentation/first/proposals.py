@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from silvarum.kernels import kernel
-from silvarum.trees.segmentation.candidates import unit_cm
-from silvarum.trees.segmentation.voxels import Thinned, Voxels
+from silvarum.trees.segmentation.surroundings import unit_cm
+from silvarum.trees.segmentation.voxels import Thinned
 
 WIDEST_CM = 700  # crown radius
 FURTHEST_CENTRE_CM = 200  # from the apex, along each axis
 RIVAL_REACH_CM = 500
-VOTE_REACH_CM = 400
 _RIVALS, _BY_RIVAL, _OWN = 4, 7, 9
 FEATURES = _OWN + _RIVALS * _BY_RIVAL
 
@@ -31,14 +30,6 @@ class Proposals(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Proposals:
         return Proposals(*(values[rows] for values in self))
-
-
-def encode_crowns(height_cm: np.ndarray, bearing: np.ndarray, crowns: np.ndarray) -> np.ndarray:
-    """What the shape network learns, from rows of radius, length, east and north."""
-    unit = unit_cm(height_cm)
-    centre = (crowns[:, 2] + 1j * crowns[:, 3]) * np.exp(-1j * bearing) / unit
-    columns = 2 * np.log(crowns[:, 0] / unit), 3 * crowns[:, 1] / height_cm, centre.real, centre.imag
-    return np.column_stack(columns).astype(np.float32)
 
 
 def decode_crowns(height_cm: np.ndarray, bearing: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -75,25 +66,6 @@ def describe_rivalry(thinned: Thinned, proposals: Proposals) -> np.ndarray:
     keys = strip[order].astype(np.int64) << 32 | y[order]
     _add_rivals(x, y, z, proposals, order, keys, features)
     return features
-
-
-def gather_votes(voxels: Voxels, proposals: Proposals, chances: np.ndarray) -> np.ndarray:
-    """Each proposal passes half of its chance to the likeliest one close by, which may be itself.
-
-    Field positions are rough, so what is learned from them spreads one tree's chance over several proposals.
-    """
-    from scipy.spatial import KDTree
-
-    places = np.column_stack([values[proposals.voxel] for values in (voxels.x, voxels.y, voxels.z)])
-    pairs = KDTree(places).query_pairs(VOTE_REACH_CM + 1, output_type="ndarray")
-    own = np.arange(len(places))
-    voter, choice = np.r_[pairs[:, 0], pairs[:, 1], own], np.r_[pairs[:, 1], pairs[:, 0], own]
-    reach = np.minimum(125 + 0.085 * voxels.height[proposals.voxel], VOTE_REACH_CM)
-    close = np.linalg.norm(places[voter] - places[choice], axis=1) < reach[voter]
-    voter, choice = voter[close], choice[close]
-    ballots = np.lexsort((choice, -chances[choice], voter))
-    favourite = choice[ballots[np.unique(voter[ballots], return_index=True)[1]]]
-    return (chances + np.bincount(favourite, chances, len(chances))) / 2
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from silvarum.kernels import kernel
 from silvarum.learn.learners.dense import DenseNetwork
-from silvarum.trees.segmentation.proposals import Proposals
+from silvarum.trees.segmentation.first.proposals import Proposals
 from silvarum.trees.segmentation.voxels import Voxels, rows_near, run_near
 
 REACH_CM = 900  # from an apex to its furthest point
@@ -60,7 +60,7 @@ def describe_choices(
 
 @kernel
 def _offer_crowns(voxels: Voxels, trees: Proposals, choices: np.ndarray, fits: np.ndarray) -> None:
-    x, y, z, first = voxels.x, voxels.y, voxels.z, voxels.first
+    x, y, z = voxels.x, voxels.y, voxels.z
     for tree, apex in enumerate(trees.voxel):
         radius = trees.radius[tree]
         reach = min(2 * radius + 40, REACH_CM)
@@ -68,7 +68,7 @@ def _offer_crowns(voxels: Voxels, trees: Proposals, choices: np.ndarray, fits: n
         crowding = np.log(radius / 150)  # a wide crown spreads its points more thinly
         south, north = rows_near(voxels, y[apex], reach)
         for row in range(south, north):
-            start, stop = run_near(first, voxels.columns, row, x[apex], reach)
+            start, stop = run_near(voxels, row, x[apex], reach)
             for voxel in range(start, stop):
                 dx, dy, dz = x[voxel] - x[apex], y[voxel] - y[apex], z[apex] - z[voxel]
                 if dz < 0 or dx * dx + dy * dy > reach * reach:
@@ -131,13 +131,13 @@ def _neighbourhood(voxels: Voxels, voxel: int) -> tuple[int, float, float, float
 
     Foliage thickens towards its own stem, so that way points to the voxel's tree.
     """
-    x, y, z, first = voxels.x, voxels.y, voxels.z, voxels.first
+    x, y, z = voxels.x, voxels.y, voxels.z
     x0, y0, z0 = x[voxel], y[voxel], z[voxel]
     reach = min(35 + voxels.height[voxel] // 30, 80)
     count = east = north = up = over = column = 0
     south_row, north_row = rows_near(voxels, y0, reach)
     for row in range(south_row, north_row):
-        start, stop = run_near(first, voxels.columns, row, x0, reach)
+        start, stop = run_near(voxels, row, x0, reach)
         for other in range(start, stop):
             dx, dy, dz = x[other] - x0, y[other] - y0, z[other] - z0
             beside = dx * dx + dy * dy <= reach * reach

@@ -1,16 +1,16 @@
-"""Points that may be a tree's apex, under the canopy too, and what surrounds them."""
+"""What surrounds a point that may be a tree's apex. Stored networks rely on each feature's meaning."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from silvarum.kernels import kernel
-from silvarum.trees.segmentation.voxels import VOXEL_CM, Thinned, Voxels, rows_near, run_near
+from silvarum.trees.segmentation.voxels import Thinned, Voxels, rows_near, run_near
 
 # The surroundings are a cylinder, in units that grow with the candidate's height.
 _RING_EDGES = np.array([0.3, 0.6, 1.0, 1.45, 2.0, 2.8, 3.8])
 _BAND_EDGES = np.array([-12, -8, -5.5, -3.5, -2.2, -1.2, -0.5, 0, 0.8, 2.2, 5])
-SECTORS, _RINGS, _BANDS = 8, len(_RING_EDGES), len(_BAND_EDGES) + 1
+SECTORS, RINGS, BANDS = 8, len(_RING_EDGES), len(_BAND_EDGES) + 1
 _TABLE_STEPS = 50  # entries a unit, in the tables that stand in for searching the edges
 _RING_OF = np.searchsorted(_RING_EDGES**2 * _TABLE_STEPS, np.arange(1024), "right").astype(np.uint8)
 _BAND_OF = np.searchsorted((_BAND_EDGES + 13) * _TABLE_STEPS, np.arange(1024)).astype(np.uint8)
@@ -19,10 +19,10 @@ _SECTOR_OF = np.array([0, 1, 3, 2, 7, 6, 4, 5], np.uint8)  # by: south, west, ne
 _ZONE_OF = np.array([0, 0, 0, 1, 1, 2, 2])
 _LAYER_OF = np.array([0, 0, 0, 1, 1, 1, 2, 2, 3, 3, 4, 4])
 _ZONES, _LAYERS = 3, 5
-_LOG_COUNT = np.log1p(np.arange(4096)).astype(np.float32)
-_BY_SECTOR = _RINGS + _ZONES * _LAYERS
-_GENERAL, _INNER_RINGS = 4, 3
-_ROUND = _GENERAL + _RINGS * _BANDS
+LOG_COUNT = np.log1p(np.arange(4096)).astype(np.float32)
+_BY_SECTOR = RINGS + _ZONES * _LAYERS
+GENERAL = 4
+_ROUND = GENERAL + RINGS * BANDS
 FEATURES = _ROUND + SECTORS * _BY_SECTOR
 _LARGEST_UNIT_CM = 190
 REACH_M = _RING_EDGES[-1] * _LARGEST_UNIT_CM / 100
@@ -33,105 +33,54 @@ def unit_cm(height_cm: np.ndarray) -> np.ndarray:
     return np.minimum(28 + 0.046 * height_cm, _LARGEST_UNIT_CM).astype(np.float32)
 
 
-def find_candidates(voxels: Voxels) -> np.ndarray:
-    """The voxels with a clear space above them."""
-    clear = np.ones(len(voxels.x), bool)
-    _keep_clear(voxels, clear)
-    return np.flatnonzero(clear)
-
-
-def glance_at(thinned: Thinned, candidates: np.ndarray) -> np.ndarray:
-    """Counts by band in the inner rings alone: cheap, and enough to rule out most candidates."""
-    features, unit = _blank_features(thinned, candidates, _GENERAL + _INNER_RINGS * _BANDS)
-    _glance(thinned.voxels, candidates, unit, features)
-    return features
-
-
 def describe_candidates(thinned: Thinned, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each candidate's features, and the bearing in radians from which its sectors are counted.
 
     The features are counts by ring, band and sector, and the canopy surface by ring and sector. Sectors
     start at the side with most points at the candidate's level or above, so the compass hardly matters.
     """
-    features, unit = _blank_features(thinned, candidates, FEATURES)
+    features, unit = blank_features(thinned, candidates, FEATURES)
     sector = np.empty(len(candidates), np.int64)
     _describe(thinned.voxels, candidates, unit, features, sector)
     return features, sector * (2 * np.pi / SECTORS)
 
 
-def _blank_features(thinned: Thinned, candidates: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def blank_features(thinned: Thinned, candidates: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     height = thinned.voxels.height[candidates]
     features = np.zeros((len(candidates), count), np.float32)
     unit, density = unit_cm(height), thinned.density(candidates)
-    features[:, :_GENERAL] = np.c_[np.log(height), height / 1000, np.log(density), np.log(density * unit**2)]
+    features[:, :GENERAL] = np.c_[np.log(height), height / 1000, np.log(density), np.log(density * unit**2)]
     return features, unit
-
-
-@kernel
-def _keep_clear(voxels: Voxels, clear: np.ndarray) -> None:
-    x, y, z, first = voxels.x, voxels.y, voxels.z, voxels.first
-    for voxel in range(len(x)):
-        x0, y0, z0 = x[voxel], y[voxel], z[voxel]
-        reach = min(28 + voxels.height[voxel] // 48, 100)
-        headroom = 70 + voxels.height[voxel] // 8
-        south, north = rows_near(voxels, y0, reach)
-        row = (south + north) // 2
-        for step in range(north - south):  # outwards from the middle row, where cover is likeliest
-            row += -step if step % 2 else step
-            start, stop = run_near(first, voxels.columns, row, x0, reach)
-            covered = False
-            for other in range(start, stop):
-                dx, dy, dz = x[other] - x0, y[other] - y0, z[other] - z0
-                higher = (dz > 0) | ((dz == 0) & ((dx < 0) | ((dx == 0) & (dy < 0))))
-                covered |= higher & (dz <= headroom) & (dx * dx + dy * dy <= reach * reach)
-            if covered:
-                clear[voxel] = False
-                break
-
-
-@kernel
-def _glance(voxels: Voxels, candidates: np.ndarray, unit: np.ndarray, features: np.ndarray) -> None:
-    counts = np.empty((SECTORS, _RINGS + 1, _BANDS), np.int32)
-    surface = np.zeros((SECTORS, _RINGS + 1), np.int32)
-    for place, voxel in enumerate(candidates):
-        counts[:] = 0
-        _tally(voxels, voxel, unit[place], _INNER_RINGS, counts, surface)
-        for ring in range(_INNER_RINGS):
-            for band in range(_BANDS):
-                count = 0
-                for sector in range(SECTORS):
-                    count += counts[sector, ring, band]
-                features[place, _GENERAL + ring * _BANDS + band] = _LOG_COUNT[min(count, 4095)]
 
 
 @kernel
 def _describe(
     voxels: Voxels, candidates: np.ndarray, unit: np.ndarray, features: np.ndarray, sector: np.ndarray
 ) -> None:
-    counts = np.empty((SECTORS, _RINGS + 1, _BANDS), np.int32)  # the last ring takes what lies outside
-    surface = np.empty((SECTORS, _RINGS + 1), np.int32)
+    counts = np.empty((SECTORS, RINGS + 1, BANDS), np.int32)  # the last ring takes what lies outside
+    surface = np.empty((SECTORS, RINGS + 1), np.int32)
     for place, voxel in enumerate(candidates):
         counts[:] = 0
         surface[:] = -voxels.height[voxel]
-        _tally(voxels, voxel, unit[place], _RINGS, counts, surface)
+        tally(voxels, voxel, unit[place], RINGS, counts, surface)
         sector[place] = _fullest_sector(counts)
         _pool(counts, surface, sector[place], unit[place], features[place])
 
 
 @kernel
-def _tally(
+def tally(
     voxels: Voxels, voxel: int, unit: float, rings: int, counts: np.ndarray, surface: np.ndarray
 ) -> None:
     """Count the first `rings` in full. The others get an arbitrary part of their points."""
-    x, y, z, first = voxels.x, voxels.y, voxels.z, voxels.first
+    x, y, z = voxels.x, voxels.y, voxels.z
     x0, y0, z0 = x[voxel], y[voxel], z[voxel]
     reach = int(1.01 * unit * _RING_EDGES[rings - 1]) + 1
     per_area = int(_TABLE_STEPS / unit**2 * 2**20)
     per_rise = int(_TABLE_STEPS / unit * 2**20)
     south, north = rows_near(voxels, y0, reach)
     for row in range(south, north):
-        away = max(row * VOXEL_CM - y0, y0 - (row + 1) * VOXEL_CM, 0)
-        start, stop = run_near(first, voxels.columns, row, x0, int(np.sqrt(max(reach**2 - away**2, 0))))
+        away = max(row * voxels.side - y0, y0 - (row + 1) * voxels.side, 0)
+        start, stop = run_near(voxels, row, x0, int(np.sqrt(max(reach**2 - away**2, 0))))
         for other in range(start, stop):
             dx, dy, dz = x[other] - x0, y[other] - y0, z[other] - z0
             ring = _RING_OF[np.uint64(min((dx * dx + dy * dy) * per_area >> 20, 1023))]
@@ -158,14 +107,14 @@ def _fullest_sector(counts: np.ndarray) -> int:
 def _pool(counts: np.ndarray, surface: np.ndarray, start: int, unit: float, features: np.ndarray) -> None:
     for turn in range(SECTORS):
         sector, offset = (start + turn) % SECTORS, _ROUND + turn * _BY_SECTOR
-        for ring in range(_RINGS):
-            for band in range(_BANDS):
+        for ring in range(RINGS):
+            for band in range(BANDS):
                 count = counts[sector, ring, band]
-                features[_GENERAL + ring * _BANDS + band] += count
-                features[offset + _RINGS + _ZONE_OF[ring] * _LAYERS + _LAYER_OF[band]] += count
-    for feature in range(_GENERAL, FEATURES):
-        features[feature] = _LOG_COUNT[min(int(features[feature]), 4095)]
+                features[GENERAL + ring * BANDS + band] += count
+                features[offset + RINGS + _ZONE_OF[ring] * _LAYERS + _LAYER_OF[band]] += count
+    for feature in range(GENERAL, FEATURES):
+        features[feature] = LOG_COUNT[min(int(features[feature]), 4095)]
     for turn in range(SECTORS):
-        for ring in range(_RINGS):
+        for ring in range(RINGS):
             rise = surface[(start + turn) % SECTORS, ring] / unit
             features[_ROUND + turn * _BY_SECTOR + ring] = rise / (2 + abs(rise))
