@@ -36,7 +36,7 @@ def tasks(monkeypatch):
     """Counts the tasks that are `done`. There is a checkpoint `every` so many, and Ctrl-C at `stop_at`."""
     log = SimpleNamespace(done=0, stop_at=None, every=23)
 
-    def offer(checkpointer, progress):
+    def offer(checkpointer):
         log.done += 1
         if log.done == log.stop_at:
             raise KeyboardInterrupt

@@ -251,13 +251,11 @@ class Run:
         return scratch
 
     def _work(self, front: Front, checkpointer: Checkpointer) -> None:
-        resources, progress = replace(self.resources, workers=self.budget.workers), 0.0
+        resources = replace(self.resources, workers=self.budget.workers)
 
         def advance(share: float) -> None:
-            nonlocal progress
-            progress += share
             show(share)
-            checkpointer.offer(progress)
+            checkpointer.offer()
 
         head_start.end()
         try:

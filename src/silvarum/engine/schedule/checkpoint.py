@@ -24,8 +24,9 @@ from silvarum.engine.schedule.front import Front, FrontState, HeldBlock, Influen
 from silvarum.engine.schedule.plan import DECODE
 from silvarum.engine.store import is_whole, map_arrays
 
-_FIRST_SECONDS = 4.0  # or twice this, in a run that is nearly done by then
-_NEARLY_DONE = 0.7
+_FIRST_SECONDS = 3.0
+# Saving takes about 7% more work. A smaller survey is usually done within seconds, so it is given longer.
+_SMALL_POINTS, _FIRST_SECONDS_IF_SMALL = 30_000_000, 12.0
 _SHARE_AT_RISK = 0.15  # of the time so far, between checkpoints
 _MOST_SECONDS = 600.0
 
@@ -73,22 +74,18 @@ class Checkpointer:
         self._saved = resumed.keys if resumed else frozenset()
         front.store.pin(self._saved)
         self._began = time.monotonic()
-        self._last = 0.0  # seconds into the run
+        is_small = front.plan.points_to_decode() < _SMALL_POINTS
+        self._due = _FIRST_SECONDS_IF_SMALL if is_small else _FIRST_SECONDS  # seconds into the run
         self._writer: threading.Thread | None = None
         self._stopped = threading.Event()
 
-    def offer(self, progress: float) -> None:
-        """Start a checkpoint, if one is due. `progress` is the share of the work that is done."""
+    def offer(self) -> None:
+        """Start a checkpoint, if one is due."""
         elapsed = time.monotonic() - self._began
-        if self._stopped.is_set() or (self._writer and self._writer.is_alive()):
+        if elapsed < self._due or self._stopped.is_set() or (self._writer and self._writer.is_alive()):
             return
-        if self._writer:
-            is_due = elapsed - self._last >= min(_SHARE_AT_RISK * elapsed, _MOST_SECONDS)
-        else:
-            is_due = elapsed >= _FIRST_SECONDS * (2 if progress > _NEARLY_DONE else 1)
-        if is_due:
-            self._last = elapsed
-            self._start()
+        self._due = elapsed + min(_SHARE_AT_RISK * elapsed, _MOST_SECONDS)
+        self._start()
 
     def stop(self) -> None:
         self._stopped.set()
