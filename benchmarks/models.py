@@ -6,6 +6,7 @@ Run: python benchmarks/models.py [accuracy] [few] [small] [shuffled] [boruta] [s
 import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from timing import DATA, SILVARUM, time_call, time_process
 
 import silvarum
-from silvarum.area.estimators import Recipe, Training
 from silvarum.area.models import fit_area_model
 from silvarum.area.sample import Sample
-from silvarum.estimation.training_table import Columns, read_plot_table
 from silvarum.geo.crs import parse_crs
 from silvarum.geo.grid import Grid
 from silvarum.geo.rasters import RasterWriter
@@ -150,27 +149,28 @@ def boruta():
     print(f"Boruta: {len(kept & theirs)} of {len(theirs)}, others {sorted(kept - theirs)}, {seconds:.1f} s")
 
 
+def cpu_seconds(call, *arguments, **options):
+    start = time.process_time()
+    call(*arguments, **options)
+    return time.process_time() - start
+
+
 def speed():
+    """In CPU seconds. A model is six fits, with its validation, intervals and importance."""
     for name in ("quatre_montagnes", "pacific_northwest"):
         table, columns = load(name)
-        sample = read_plot_table(table, Columns(**columns), None, None, None).sample
-        one = time_call(lambda sample=sample: Training(sample, Recipe()).fit(Recipe()), repeats=2)
-        whole = time_call(lambda table=table, columns=columns: silvarum.model_fit(table, **columns))
-        peer = time_call(lambda table=table, columns=columns: forest(table, **columns))
+        silvarum.model_fit(table[:320], budget=1, **columns)  # loads the libraries
+        whole, peer = (cpu_seconds(fit, table, **columns) for fit in (silvarum.model_fit, forest))
         with tempfile.TemporaryDirectory() as folder:
             table.to_csv(Path(folder, "plots.csv"), index=False)
             options = ["--target", columns["target"], "--predictors", ",".join(columns["predictors"])]
             command = time_process(
                 *SILVARUM, "model", "fit", Path(folder, "plots.csv"), *options, "-o", Path(folder, "m")
             )
-        print(
-            f"{name}: one fit {one:.1f} s; validated {whole:.1f} s; command {command.seconds:.1f} s; "
-            f"one scikit-learn forest {peer:.1f} s",
-            flush=True,
-        )
+        print(f"{name}: model {whole:.1f}; command {command.cpu_seconds:.1f}; one random forest {peer:.1f}")
 
 
-def map_speed(side=3163):
+def map_speed(side=1000):
     """A simulated raster: each cell is a random plot's metrics, with 2% noise."""
     table, columns = load("pacific_northwest")
     bands = [name for name in columns["predictors"] if name != "ecoregion3"]
@@ -189,7 +189,7 @@ def map_speed(side=3163):
                 )
                 writer.write(cells + noise, window)
         timing = time_process(*SILVARUM, "model", "predict", model, metrics, "-o", Path(folder, "map.tif"))
-    print(f"map of {side**2:,} cells, {len(bands)} bands: {timing.seconds:.0f} s, {timing.peak_gb:.2f} GB")
+    print(f"map of {side**2:,} cells, {len(bands)} bands: {timing}")
 
 
 if __name__ == "__main__":
