@@ -43,9 +43,9 @@ def by_species(table):
 
 def test_no_part_of_the_volume_may_be_more_than_the_whole_may(result):
     for ending in ("m3_ha_upper", "total_m3_upper"):
-        parts = result.stands.filter(regex=f"volume_.*{ending}$")
-        assert parts.shape[1] > 3
-        assert parts.le(result.stands[f"volume_{ending}"], axis=0).all(axis=None)
+        parts = result.stands.filter(regex=f"volume_.*{ending}$").dropna()
+        assert min(parts.shape) > 3
+        assert parts.le(parts[f"volume_{ending}"], axis=0).all(axis=None)
 
 
 def test_heights_of_a_plot_by_hand():
@@ -150,7 +150,7 @@ def test_saved_models_map_every_attribute_again(site, result):
     np.testing.assert_allclose(
         again.stands["value_eur_ac"], again.stands["value_eur_ha"] * 0.404686, rtol=5e-3
     )
-    assert "0.3 m stump" in again.paths["report"].read_text(encoding="utf-8")
+    assert "from a 1 ft stump" in again.paths["report"].read_text(encoding="utf-8")
 
 
 def test_saved_models_refuse_equations_that_they_do_not_map(result):

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 import silvarum
-from silvarum.pipeline.trees import clouds as tree_clouds
+from silvarum.pipeline.survey import side_by_side
 from silvarum.points import chunks
 from silvarum.report.gallery import Portrait, gallery_page
 from silvarum.report.sketch import RED
@@ -82,7 +82,7 @@ def test_a_small_plot_is_decoded_once_and_gives_the_same_copy(plots, saved, tmp_
     monkeypatch.setattr(chunks, "decode", lambda *given: decoded.append(decode(*given)))
     silvarum.trees_gallery(paths, output=tmp_path / "held", layout="plots", workers=1)
     assert len(decoded) == 2
-    monkeypatch.setattr(tree_clouds, "_SMALL_CLOUD", 0)
+    monkeypatch.setattr(side_by_side, "_SMALL_CLOUD", 0)
     silvarum.trees_gallery(paths, output=tmp_path / "streamed", layout="plots", workers=1)
     assert len(decoded) > 4
     for name in ("0.laz", "1.laz.html", "gallery.csv"):

@@ -35,7 +35,7 @@ def cell_values(
     for _, points in points_by_block(raster.grid, east, north, _BLOCK):
         part = raster.read(window_over(raster.grid, bounds_of(east[points], north[points]), margin=1))
         values[:, points] = part.values[:, *part.grid.locate(east[points], north[points])]
-    return values.reshape(-1, *x.shape)
+    return values.reshape(len(values), *x.shape)
 
 
 def means_over(

@@ -132,6 +132,8 @@ class Zones:
 
     def members(self, points: np.ndarray) -> np.ndarray:
         """Pairs, as (2, pairs), of a zone and a point that lies in it."""
+        if not len(points):
+            return np.empty((2, 0), int)
         near = self._tree.query(shapely.box(*shapely.total_bounds(points)))
         stand, point = shapely.STRtree(points).query(self.shapes[near], predicate="intersects")
         anywhere = np.unique(point)
