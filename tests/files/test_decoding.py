@@ -103,6 +103,17 @@ def test_processes_that_never_work_are_given_up(path, decoded_here, large, monke
     assert len(attempts) == 3
 
 
+def test_a_process_neither_imports_from_the_working_folder_nor_holds_it(
+    path, decoded_here, large, tmp_path, monkeypatch
+):
+    for name in ("signal", "lazrs"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert_read_rightly(path)
+    assert not decoded_here and not tmp_path.samefile(decoders()[0].cwd())
+
+
 def test_idle_processes_end(path, decoded_here, large, monkeypatch):
     monkeypatch.setattr(processes, "_IDLE_SECONDS", 0.1)
     assert_read_rightly(path)

@@ -48,3 +48,13 @@ def test_a_process_that_was_started_ahead_is_used_or_ended(append, tmp_path, mon
     with geopackage_process.started_ahead():
         (unused,) = geopackage_process._waiting
     assert used.returncode == 0 and unused.returncode and not geopackage_process._waiting
+
+
+def test_it_imports_nothing_from_the_working_folder(append, tmp_path, monkeypatch):
+    for name in ("sitecustomize", "numpy", "pickle"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", ".")
+    monkeypatch.setattr(sys, "path", ["", str(tmp_path), *sys.path])  # as in a notebook, and under -m
+    append(tmp_path / "trees.gpkg")
+    assert len(read_layer(tmp_path / "trees.gpkg")) == 2

@@ -5,7 +5,6 @@ pyogrio holds the GIL through a whole write, which stops every other thread, and
 
 from __future__ import annotations
 
-import os
 import pickle
 import subprocess
 import sys
@@ -14,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+
+from silvarum.child_python import has_python, library_path, start_python
 
 _FEW = 20_000  # features, which take less time than a process takes to start
 _NOT_NEEDED = ("geopandas", "pandas", "pyarrow", "pyproj", "shapely")  # pyogrio imports those that it finds
@@ -25,7 +26,7 @@ def append_apart(
 ) -> None:
     """As `geopackage.append_features`, but in another process wherever that is quicker."""
     arguments = path, layer, wkb, kind, columns, crs
-    if not _has_python() or ("pyogrio" in sys.modules and len(wkb) < _FEW):
+    if not has_python() or ("pyogrio" in sys.modules and len(wkb) < _FEW):
         from silvarum.geo.geopackage import append_features
 
         append_features(*arguments)
@@ -40,7 +41,7 @@ def append_apart(
 @contextmanager
 def started_ahead() -> Iterator[None]:
     """Let a process load its libraries now, so that a layer at the end of the block need not wait."""
-    if _has_python() and "pyogrio" not in sys.modules:
+    if has_python() and "pyogrio" not in sys.modules:
         _waiting.append(_started())
     try:
         yield
@@ -48,10 +49,6 @@ def started_ahead() -> Iterator[None]:
         if unused := _waiting_process():
             with unused:
                 unused.kill()
-
-
-def _has_python() -> bool:
-    return Path(sys.executable or "").name.lower().startswith("python")  # unlike QGIS's own console
 
 
 def _waiting_process() -> subprocess.Popen[bytes] | None:
@@ -63,14 +60,8 @@ def _waiting_process() -> subprocess.Popen[bytes] | None:
 
 
 def _started() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONIOENCODING": "utf-8"},
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
+    variables = {"PYTHONPATH": library_path(), "PYTHONIOENCODING": "utf-8"}
+    return start_python(["-m", __name__], variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
 
 def _serve() -> None:

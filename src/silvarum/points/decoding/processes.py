@@ -1,7 +1,7 @@
 """The decoding processes: started as threads need them, and stopped once they are idle.
 
-They are no part of `multiprocessing`, so they import nothing of the user's script. They are only a quicker
-way to the same records: whatever one fails at, the caller decodes itself, and so meets the true error.
+They are only a quicker way to the same records: whatever one fails at, the caller decodes itself, and so
+meets the true error.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ import marshal
 import mmap
 import os
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -21,6 +20,8 @@ from pathlib import Path
 from typing import IO, cast
 
 import lazrs
+
+from silvarum.child_python import has_python, start_python
 
 Chunks = Sequence[tuple[int, int]]  # the points and bytes of each
 
@@ -35,8 +36,7 @@ class DecodingProcess:
     """One child process, for one thread at a time. Raises `OSError` if it cannot start, or has ended."""
 
     def __init__(self) -> None:
-        # In QGIS, or a frozen program, the executable is that program.
-        if not Path(sys.executable or "").name.lower().startswith("python"):
+        if not has_python():
             raise OSError("there is no Python to start")
         script, libraries = Path(__file__).with_name("child.py"), Path(lazrs.__file__).parents[1]
         with ExitStack() as stack:
@@ -44,14 +44,13 @@ class DecodingProcess:
             file.write(bytes(SHARED_BYTES))  # a full disk fails here, and not inside the map
             file.flush()
             self._shared = stack.enter_context(memoryview(stack.enter_context(mmap.mmap(file.fileno(), 0))))
-            self._process = subprocess.Popen(
-                [sys.executable, "-S", "-P", script, libraries],
+            self._process = start_python(
+                ["-S", script, libraries],
+                {"RAYON_NUM_THREADS": "1"},
                 bufsize=0,
-                stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=file,
-                env=os.environ | {"RAYON_NUM_THREADS": "1"},
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                cwd=script.parent,  # it outlives the run, and Windows cannot remove a process's folder
             )
             self._resources = stack.pop_all()
         self._resources.enter_context(self._process)
