@@ -34,12 +34,14 @@ class Budget:
     most_bytes: float  # that one task may take, while the others wait
     largest_side: float
     workloads: tuple[Workload, ...]
+    most_store_bytes: int  # that any amount of memory would give the store
 
     @classmethod
     def of(cls, job: Job, resources: Resources, densest: np.ndarray, points: int) -> Budget:
         """For a survey of `points`, with the counts of its `densest` block. Raises if no chunk could fit."""
         usable = int(_USABLE * (resources.memory - LIBRARIES_BYTES))
         workers, workloads = resources.workers, job.workloads
+        most_store = 2 * points * (STORED_BYTES_PER_POINT + 8 * len(job.extra))
         if resources.scheduler is None:
             most = _USABLE * (max(resources.memory, resources.most_memory) - LIBRARIES_BYTES) - PROCESS_BYTES
             fixed = _fixed_bytes(workloads, densest)
@@ -48,8 +50,7 @@ class Budget:
             # A chunk that is mostly buffer costs far more time than a scratch file does, so tasks come first.
             split = _split(workloads, densest, usable // workers - PROCESS_BYTES, BLOCK)
             roomy = max(fixed, _UNEVEN * _task_bytes(workloads, densest, split).max()) + PROCESS_BYTES
-            stored = points * (STORED_BYTES_PER_POINT + 8 * len(job.extra))
-            store = int(max(0, min(2 * stored, _STORE_SHARE / _USABLE * usable, usable - workers * roomy)))
+            store = int(max(0, min(most_store, _STORE_SHARE / _USABLE * usable, usable - workers * roomy)))
             each = (usable - store) // workers - PROCESS_BYTES
         else:
             store, each, most = 0, int(0.7 * usable) // workers, math.inf
@@ -57,8 +58,8 @@ class Budget:
         per_m2 = _WORK_PER_RESULT_BYTE * max(1, *(product.bytes_per_m2 for product in job.products))
         widest = max(workload.buffer for workload in workloads)
         side = min(job.chunk_size or BLOCK, max(math.sqrt(each / per_m2), 2 * widest))
-        budget = cls(workers, store, each, most - store, side, workloads)
-        budget.require_room(densest)
+        budget = cls(workers, store, each, most - store, side, workloads, most_store)
+        budget.require_room(densest, is_foreseen=True)
         return budget
 
     @property
@@ -78,11 +79,17 @@ class Budget:
         """The most that a task on each chunk takes, by row and column."""
         return _task_bytes(self.workloads, counts, split)
 
-    def require_room(self, counts: np.ndarray) -> None:
-        """Stop if even the smallest chunks of a block, one at a time, would overrun the memory."""
+    def require_room(self, counts: np.ndarray, is_foreseen: bool) -> None:
+        """Stop if even the smallest chunks of a block, one at a time, would overrun the memory.
+
+        The store makes way for a block that `is_foreseen`. Beside any other, it keeps its share.
+        """
         needed = max(_fixed_bytes(self.workloads, counts), self.bytes_by_chunk(counts, BINS).max())
         if needed > self.most_bytes:
-            memory = LIBRARIES_BYTES + (needed + PROCESS_BYTES) / _USABLE + self.store_bytes / _USABLE
+            tasks = needed + PROCESS_BYTES
+            share = tasks * _STORE_SHARE / (_USABLE - _STORE_SHARE)
+            store = 0 if is_foreseen else min(self.most_store_bytes, share)
+            memory = LIBRARIES_BYTES + (tasks + store) / _USABLE
             raise InputError(
                 f"The survey has up to {counts.max() / BIN**2:,.0f} points per m², and this job needs about "
                 f"{math.ceil(memory / 1e8) / 10:g}GB of memory for those. Allow that much with --memory."

@@ -40,7 +40,8 @@ class Resources:
         if workers is not None and workers < 1:
             raise InputError(f"--workers must be 1 or more, not {workers}.")
         if memory is None:
-            return cls(workers or _cores(), _machine_memory() // 2, scheduler, _machine_memory())
+            whole = _machine_memory()
+            return cls(workers or _cores(), max(whole // 2, LEAST_BYTES), scheduler, whole)
         return cls(workers or _cores(), _bytes(memory), scheduler)
 
     @contextmanager

@@ -20,7 +20,8 @@ from numpy.typing import DTypeLike
 Arrays = dict[str, np.ndarray]
 _ALIGN = 64
 # Each map keeps its file open. macOS allows 256 open files, Linux 1,024 or more, and Windows any number.
-_MOST_MAPS = max(os.sysconf("SC_OPEN_MAX"), 256) // 2 if hasattr(os, "sysconf") else 4096
+# Containers allow a million files, but only 65,530 maps.
+_MOST_MAPS = min(max(os.sysconf("SC_OPEN_MAX"), 256) // 2, 16_384) if hasattr(os, "sysconf") else 4096
 _maps: WeakSet[mmap.mmap] = WeakSet()
 
 

@@ -205,7 +205,7 @@ class Front:
         sizes = self.budget.bytes_by_chunk(counts, split)
         if sizes.max() <= self.budget.task_bytes:
             return HeldBlock(split, [])
-        self.budget.require_room(known)
+        self.budget.require_room(known, is_foreseen=False)
         return HeldBlock(split, sizes.astype(int).ravel().tolist())
 
     def _assemblies(self, block: int) -> list[Assemble]:
