@@ -3,14 +3,21 @@
 import errno
 import shutil
 import sqlite3
-from contextlib import closing
+import zipfile
+from contextlib import chdir, closing
 from types import SimpleNamespace
 
+import numpy as np
+import pyproj
 import pytest
+import rasterio.shutil
 
 import silvarum
 from silvarum.engine import job
+from silvarum.engine.fingerprint import fingerprint
 from silvarum.engine.record import open_record
+from silvarum.geo.grid import Grid
+from silvarum.geo.rasters import Raster, open_raster, write_raster
 from silvarum.points.write import write_cloud
 
 OPTIONS = {"products": "dtm,chm,tops", "resolution": 5, "canopy": "highest"}
@@ -170,3 +177,40 @@ def test_results_with_and_without_heights_are_not_confused(landscape, save, tmp_
     silvarum.measure(tiles, output=tmp_path / "out", products="density")
     again = silvarum.measure(tiles, output=tmp_path / "out", products="chm,density")
     assert_same(silvarum.measure(tiles, products="chm,density"), again)
+
+
+@pytest.fixture
+def level_terrain(tmp_path):
+    """Write a terrain raster at some elevation, under the name `tile.tif`."""
+
+    def write(elevation):
+        grid = Grid(499_990, 6_700_050, 5, 5, 12, 12)
+        raster = Raster(np.full((1, 12, 12), elevation), grid, pyproj.CRS(32633), ["dtm"], ["m"])
+        write_raster(raster, tmp_path / "tile.tif")
+        return tmp_path / "tile.tif"
+
+    return write
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_new_tile_under_an_unchanged_vrt_is_noticed(landscape, save, level_terrain, tmp_path, depth):
+    tiles, dtm = save(landscape(30), tmp_path / "tiles"), level_terrain(300.0)
+    for level in range(depth):
+        rasterio.shutil.copy(tmp_path / "tile.tif", index := tmp_path / f"{level}.vrt", driver="VRT")
+        index.write_text(index.read_text().replace("tile.tif", dtm.name))
+        dtm = index
+    options = {"dtm": dtm, "dtm_offset": 0, "products": "metrics", "output": tmp_path / "out"}
+    before = silvarum.measure(tiles, **options).raster("metrics")["zmax"]
+    assert silvarum.measure(tiles, **options).summary["blocks"]["reused"]
+    level_terrain(298.0)
+    np.testing.assert_allclose(
+        silvarum.measure(tiles, **options).raster("metrics")["zmax"], before + 2, atol=1e-3
+    )
+
+
+def test_a_raster_inside_a_zip_is_read_and_never_taken_as_unchanged(level_terrain, tmp_path):
+    with zipfile.ZipFile(tmp_path / "tiles.zip", "w") as archive:
+        archive.write(level_terrain(300.0), "tile.tif")
+    with chdir(tmp_path):
+        raster = open_raster("/vsizip/tiles.zip/tile.tif")
+        assert fingerprint(raster) != fingerprint(raster)

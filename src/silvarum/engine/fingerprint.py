@@ -38,7 +38,7 @@ def _parts(value: object) -> Iterator[bytes]:
         for item in value:
             yield from _parts(item)
     elif isinstance(value, Path):
-        yield repr((value.name, value.stat().st_size, value.stat().st_mtime_ns)).encode()
+        yield _stamp(value)
     elif isinstance(value, pyproj.CRS):
         yield value.to_wkt().encode()
     elif isinstance(value, int | float | np.number | np.bool_):
@@ -56,3 +56,11 @@ def _parts(value: object) -> Iterator[bytes]:
         yield from _parts([value.func, value.args, value.keywords])
     else:
         yield getattr(value, "wkb", None) or uuid.uuid4().bytes
+
+
+def _stamp(path: Path) -> bytes:
+    try:
+        found = path.stat()
+    except OSError:  # a name that only GDAL can open, as inside a zip
+        return uuid.uuid4().bytes
+    return repr((path.name, found.st_size, found.st_mtime_ns)).encode()

@@ -71,6 +71,8 @@ class RasterFile(RasterMethods):
     names: Sequence[str]
     units: Sequence[str]
     tags: Mapping[str, str]
+    # The other files that hold its cells, such as a VRT's tiles. Stored results depend on these too.
+    parts: Sequence[Path] = field(default=(), kw_only=True)
 
     @property
     def paths(self) -> list[Path]:
@@ -181,7 +183,19 @@ def open_file(path: Path) -> RasterFile:
             [name or fallback for name, fallback in zip(file.descriptions, default, strict=True)],
             [unit or "" for unit in file.units],
             file.tags(),
+            parts=_parts_of(file, {path}),
         )
+
+
+def _parts_of(file: Any, seen: set[Path]) -> list[Path]:
+    """Leaves out statistics and pyramids, which a GIS adds on opening a file."""
+    named = (Path(name) for name in file.files if not name.lower().endswith((".aux.xml", ".ovr")))
+    parts = [path for path in named if path not in seen]
+    seen.update(parts)
+    for index in [path for path in parts if path.suffix.lower() == ".vrt" and path.is_file()]:
+        with _opened(index) as inner:
+            parts += _parts_of(inner, seen)
+    return parts
 
 
 def read_thinned(path: PathLike, step: int) -> tuple[np.ndarray, Grid]:
