@@ -1,14 +1,16 @@
 """A run that is stopped keeps its half-done blocks and finished copies, and ends as an undisturbed one."""
 
 import shutil
+import threading
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import silvarum
-from silvarum.engine import copies
+from silvarum.engine import copies, features
 from silvarum.engine.schedule import checkpoint, front
+from silvarum.pipeline.survey.tree_layers import TreeLayers
 from silvarum.points.write import write_cloud
 
 OPTIONS = {"products": "dtm,chm,tops", "resolution": 5, "canopy": "highest", "chunk_size": 125, "workers": 1}
@@ -127,3 +129,26 @@ def test_finished_copies_are_not_written_again(tiles, tmp_path, monkeypatch):
     assert [written.count(f"tile_{number}_0.las") for number in range(3)] == [1, 2, 2]
     assert [path.read_bytes() for path in resumed.paths] == [path.read_bytes() for path in expected.paths]
     assert not list(tmp_path.glob(".silvarum/**/*.las"))
+
+
+def test_a_stopped_run_does_not_wait_for_the_rest_of_a_layer(tiles, tmp_path, monkeypatch):
+    appended, has_begun, stops = [], threading.Event(), []
+    write = features.Features.write
+
+    def append(*batch):
+        appended.append(batch)
+        has_begun.set()
+        stops[0].wait(30)
+
+    def interrupt(_):
+        assert has_begun.wait(30)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(features, "_BATCH", 1)
+    monkeypatch.setattr(features, "append_apart", append)
+    monkeypatch.setattr(features.Features, "write", lambda *given: stops.append(given[-1]) or write(*given))
+    monkeypatch.setattr(TreeLayers, "wait", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        silvarum.measure(tiles, output=tmp_path, **OPTIONS)
+    assert len(appended) == 1
+    assert [path.name for path in tmp_path.iterdir()] == [".silvarum"]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -54,12 +56,15 @@ class Features:
         """`stem`.gpkg or, past its limit, the folder `stem`, which holds it in parts."""
         return stem.with_suffix(".gpkg") if self.count <= MOST_FEATURES else stem
 
-    def write(self, stem: Path) -> None:
+    def write(self, stem: Path, stopped: Event) -> None:
+        """Raises `CancelledError` at the next batch once it is `stopped`."""
         path = self.path(stem)
         if is_in_parts := path == stem:
             stem.mkdir()
         part, in_part = 1, 0
         for batch in self.batches([*self.columns, "geometry"]):
+            if stopped.is_set():
+                raise CancelledError
             if in_part + len(batch["x"]) > MOST_FEATURES:
                 part, in_part = part + 1, 0
             self._append(batch, stem / f"{stem.name}_{part:05}.gpkg" if is_in_parts else path, stem.name)
