@@ -67,6 +67,20 @@ def test_a_cache_that_names_a_type_since_renamed_is_made_again(tmp_path):
         assert run.stdout.strip() == "3", run.stderr
 
 
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_cache_that_was_cut_short_is_made_again(suffix, tmp_path):
+    (program := tmp_path / "program.py").write_text(ANNOUNCING, encoding="utf-8")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+
+    def run():
+        return subprocess.run([sys.executable, program], capture_output=True, env=environment).stdout.split()
+
+    run()
+    (cached,) = tmp_path.rglob(f"*.{suffix}")
+    cached.write_bytes(cached.read_bytes()[: 0 if suffix == "nbi" else 100])
+    assert [run(), run()] == [[b"6", b"0"], [b"6", b"1"]]
+
+
 ANNOUNCING = """
 import logging
 from silvarum.kernels import kernel

@@ -6,6 +6,7 @@ Some of this rests on numba's private names. Where a release lacks them, kernels
 import hashlib
 import logging
 import os
+import pickle
 import sys
 import tempfile
 from collections.abc import Callable
@@ -26,6 +27,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # An index that is known not to be negative: numba then skips its check, which matters in hot loops.
 unsigned: Any = np.uint64
 _CHANGED = (ImportError, AttributeError, TypeError)  # what a private name raises once it has changed
+_CUT_SHORT = (EOFError, pickle.UnpicklingError)  # what a cache raises after a power failure
 
 
 def kernel(function: Function) -> Function:
@@ -107,14 +109,15 @@ def _load_quickly(cache: Any) -> None:
     usual = cache.load_overload
 
     def load_overload(*arguments: Any) -> Any:
-        with suppress(*_CHANGED, OSError):
+        with suppress(*_CHANGED, *_CUT_SHORT, OSError):
             from numba.core.runtime import rtsys
 
             rtsys.initialize(arguments[1])
             return cache._load_overload(*arguments)
         try:
             return usual(*arguments)
-        except (AttributeError, ImportError):  # an earlier version's entry names a type that is no more
+        # The first two: an earlier version's entry names a type that is no more.
+        except (AttributeError, ImportError, *_CUT_SHORT):
             cache.flush()
             return None
 
