@@ -8,7 +8,7 @@ from silvarum.simulate import Forest, Scanner, StandType
 from silvarum.trees.crowns import Segments
 from silvarum.trees.scoring import LabelledPoints
 from silvarum.trees.segmentation.detector import Segmenter3D
-from silvarum.trees.segmentation.thinning import WEIGHT, stand_ins
+from silvarum.trees.segmentation.thinning import WEIGHT, stand_ins, thin
 from silvarum.trees.tops import LocalMaxima
 
 WIDE = StandType({"oak": 1.0}, 20, 14, 0.1, 0, spacing=1.2, crown_width=3, mantled=1, flatness=1.2)
@@ -48,6 +48,31 @@ def test_a_dense_scan_gives_the_same_trees_in_any_chunks(monkeypatch):
     whole, cut = (silvarum.trees_segment(cloud, copies=False, chunk_size=size).trees for size in (250, 16))
     assert whole.equals(cut)
     assert len(whole) == pytest.approx(len(Segmenter3D()(cloud).apex), rel=0.05)
+
+
+def test_a_square_sees_the_same_voxels_in_any_chunks(monkeypatch):
+    seen, segment = [], Segmenter3D.__call__
+
+    def record(self, cloud, wanted):
+        thinned = thin(cloud)
+        seen[-1][wanted] = thinned.voxels.z.tolist(), thinned.count.tolist()
+        return segment(self, cloud, wanted)
+
+    monkeypatch.setattr(Segmenter3D, "__call__", record)
+    cloud = Scanner(40).scan(Forest.grow(45, types=["mixed"], origin=(500_225, 6_700_105), seed=810_008))
+    for size in (250, 16):
+        seen.append({})
+        silvarum.trees_segment(cloud, copies=False, chunk_size=size, workers=1)
+    assert len(seen[0]) == 2
+    assert seen[0] == seen[1]
+
+
+def test_a_least_height_leaves_out_low_trees_and_changes_no_other():
+    cloud = Scanner(8).scan(Forest.grow(50, types=["mixed"], seed=810_009))
+    every = silvarum.trees_segment(cloud, copies=False).trees
+    limit = round(every["height_m"].median(), 1)
+    tall = silvarum.trees_segment(cloud, copies=False, min_height=limit).trees
+    assert tall.equals(every[every["height_m"] >= limit].reset_index(drop=True))
 
 
 def test_training_learns_how_a_crew_shares_out_points():

@@ -37,6 +37,13 @@ class Segments:
         apex[tree[upwards]] = upwards
         return cls(apex, tree)
 
+    def take(self, kept: np.ndarray) -> Segments:
+        """Only the flagged trees. The points of the others are in none."""
+        if kept.all():
+            return self
+        number = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(self.tree.dtype)
+        return Segments(self.apex[kept], number[self.tree])
+
 
 class Segmenter(Protocol):
     """A point's tree depends only on points within `buffer` metres, and its apex is within `reach`."""

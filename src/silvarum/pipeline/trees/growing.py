@@ -6,6 +6,7 @@ only thinned points, which keeps a dense cloud's margin cheap.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -72,6 +73,7 @@ class Grow:
         parts = [(entry["kept_count"][0], entry["tallest"][0]) for _, entry in view.entries(_inside(block))]
         counts, tallest = zip(*parts, strict=True)
         margin_m = min(_LEAST_MARGIN_M + _MARGIN_BY_HEIGHT * max(tallest), self.segmenter.buffer)
+        margin_m = math.ceil(margin_m)  # an edge through a voxel would show whether its chunk was thinned
         arrays: Arrays = {}
         for square in quarters if sum(counts) > _MOST_IN_SQUARE else [block]:
             if _starts_in(square, view):

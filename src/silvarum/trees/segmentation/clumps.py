@@ -49,9 +49,7 @@ def find_clumps(thinned: Thinned, min_height_m: float | None) -> tuple[Clumps, n
     _climb(voxels, uphill)
     stays = uphill == np.arange(len(uphill), dtype=np.int32)
     top = np.flatnonzero(stays)
-    stays[top] = thinned.tall_enough(top, None)
-    if min_height_m:
-        stays[top] |= thinned.tall_enough(top, min_height_m)
+    stays[top] = thinned.may_be_apex(top, min_height_m)
     clump, top = number_roots(uphill, stays)
     sums = np.zeros((len(top), PARTS + 1))
     _sum_voxels(voxels, thinned.count, clump, sums)

@@ -48,7 +48,9 @@ class GrowthModel(SegmenterModel):
 
     def segment(self, cloud: Cloud, min_height_m: float | None, wanted: Bounds | None) -> Segments:
         grown = self.grow(thin(cloud), min_height_m)
-        return grown.segments(cloud, self.chosen(grown, self.scores(grown), self.cutoff))
+        found = grown.segments(cloud, self.chosen(grown, self.scores(grown), self.cutoff))
+        # Low trees are left out only now, or their taller neighbours would take their crowns.
+        return found.take(grown.thinned.tall_enough(grown.thinned.voxel[found.apex], min_height_m))
 
     def begin(self, growth: Growth) -> None:
         """Play the early rounds, and look around."""
@@ -66,7 +68,7 @@ class GrowthModel(SegmenterModel):
             stands_alone = np.append(growth.seed, -1)[clump] == seed
             outline[stands_alone] = growth.shapes.outlines(clump[stands_alone])
             growth.advance(step)
-        return Grown(growth, seed, thinned.tall_enough(growth.seed_top[seed], min_height_m), outline)
+        return Grown(growth, seed, thinned.may_be_apex(growth.seed_top[seed], min_height_m), outline)
 
     def scores(self, grown: Grown) -> np.ndarray:
         """Roughly, the probability that each possible top is a tree's."""

@@ -95,6 +95,10 @@ class Thinned:
         lowest = min_height_m or np.clip(2 * (25 / self.density(voxel)) ** (2 / 3), 0.5, 2)
         return self.voxels.height[voxel] >= 100 * lowest
 
+    def may_be_apex(self, voxel: np.ndarray, min_height_m: float | None) -> np.ndarray:
+        """Flag those that are tall enough by default, or for a lower limit."""
+        return self.tall_enough(voxel, None) | self.tall_enough(voxel, min_height_m)
+
     def _patch(self, voxel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.voxels.y[voxel] // PATCH_CM, self.voxels.x[voxel] // PATCH_CM
 
