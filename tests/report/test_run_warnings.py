@@ -83,3 +83,13 @@ def test_the_inventory_names_plots_in_its_warnings_only_if_asked(made_up, tmp_pa
 
     assert "are &lt;odd&gt;: 2 in all, not named here." in page(False) and "E500" not in page(False)
     assert "are &lt;odd&gt;: E500_1, E500_2." in page(True)
+
+
+def test_an_imperial_report_gives_its_warnings_in_both_units(made_up, tmp_path):
+    with keeping_warnings():
+        log.warning("-3.048 m, 5 to 10 m, 10-51 cm, 1,000 ha, 10 m²/ha; 9 m², 2 months.")
+        inventory_page(replace(made_up(["A"]), units="imperial")).write(tmp_path / "report.html")
+    assert (
+        "-3.048 m (-10 ft), 5 to 10 m (16.4 to 32.8 ft), 10-51 cm (3.94-20.1 in), 1,000 ha (2,471 ac), "
+        "10 m²/ha (43.6 ft²/ac); 9 m², 2 months."
+    ) in (tmp_path / "report.html").read_text("utf-8")

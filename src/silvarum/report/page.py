@@ -28,7 +28,6 @@ class Page:
     """A page of parts, in order. It also shows the warnings of the run that writes it."""
 
     template = "page.html"
-    names_plots = True  # in its warnings
 
     def __init__(self, title: str) -> None:
         self.title = title
@@ -74,8 +73,11 @@ class Page:
         pictures = [(text, _png(figure), figure.get_figwidth()) for text, figure in described.items()]
         self.parts.append({"kind": "figure", "pictures": pictures, "caption": caption})
 
+    def warnings(self) -> list[str]:
+        return warnings_so_far()
+
     def write(self, path: Path) -> None:
-        warnings = warnings_so_far(self.names_plots)
+        warnings = self.warnings()
         if (more := len(warnings) - _MOST_WARNINGS) > 0:
             warnings[_MOST_WARNINGS:] = [f"The run gave {more:,} more."]
         text = templates.get_template(self.template).render(page=self, warnings=warnings)

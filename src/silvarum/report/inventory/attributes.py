@@ -104,7 +104,8 @@ def explanations(contents: Contents) -> list[str]:
         shown = {each.label.lower() for each in contents.all_attributes}
         shown |= {"stem volume"} if "volume" in shown else set()
         lines += [f"No {name}: {why}." for name, why in equations["lacks"].items() if name not in shown]
-        lines.append(f"Equations: {equations['source']}. Their sizes, as published: {equations['sizes']}.")
+        sizes = contents.with_both_units(equations["sizes"])
+        lines.append(f"Equations: {equations['source']}. Their sizes, as published: {sizes}.")
         lines += _matches(equations)
     return lines
 

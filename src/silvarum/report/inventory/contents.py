@@ -20,7 +20,21 @@ from silvarum.tables.rounding import shown_decimals
 from silvarum.tables.units import FOOT, imperial_form
 
 MOST_STANDS = 5000  # in the page; the files hold them all
-_METRIC_LENGTH = re.compile(r"(?<![\w.,])(\d[\d,]*(?:\.\d+)?) (c?m)(?![\w²³/])")
+_NUMBER = r"\d(?:[\d,]*\d)?(?:\.\d+)?"
+_METRIC_LENGTH = re.compile(rf"(?<![\w.,])({_NUMBER}) (c?m)(?![\w²³/])")
+# Each unit of a message: its imperial one, and a column that is measured in it.
+_IN_MESSAGES = {
+    "m": ("ft", "height_m"),
+    "cm": ("in", "dbh_cm"),
+    "ha": ("ac", "area_ha"),
+    "m²/ha": ("ft²/ac", "basal_area_m2_ha"),
+    "m³/ha": ("ft³/ac", "volume_m3_ha"),
+    "stems/ha": ("stems/ac", "stems_ha"),
+}
+_METRIC_AMOUNT = re.compile(
+    rf"(?<![\w.,])(?P<numbers>[-+±]?{_NUMBER}(?:(?:[-–]| to -?){_NUMBER})?) "
+    rf"(?P<unit>{'|'.join(_IN_MESSAGES)})(?![\w²³/])"
+)
 _TONNES = {"t": "metric t", "t/ac": "metric t/ac"}  # beside acres, a bare t would be read as short tons
 LEAST_SCORED = 5  # plots, in a group that is scored
 
@@ -150,6 +164,20 @@ class Contents:
             return self.length(number) if found[2] == "m" else self.amount(DBH, number)
 
         return _METRIC_LENGTH.sub(converted, sentence) if self.is_imperial else sentence
+
+    def with_both_units(self, sentence: str) -> str:
+        """A sentence that must keep its metric amounts, since options and publications use those."""
+
+        def both(found: re.Match[str]) -> str:
+            unit, column = _IN_MESSAGES[found["unit"]]
+
+            def converted(number: re.Match[str]) -> str:
+                value = float(number[0].replace(",", "")) / self.size(column)
+                return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+            return f"{found[0]} ({re.sub(_NUMBER, converted, found['numbers'])} {unit})"
+
+        return _METRIC_AMOUNT.sub(both, sentence) if self.is_imperial else sentence
 
     def heading(self, column: Column) -> str:
         return f"{column.label} ({self.unit(column)})" if column.unit else column.label

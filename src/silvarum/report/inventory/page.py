@@ -12,6 +12,7 @@ from silvarum.geo.ramps import Ramp
 from silvarum.report.inventory.contents import Column, Contents
 from silvarum.report.inventory.map import Legend, ReportMap
 from silvarum.report.page import Page
+from silvarum.run_warnings import warnings_so_far
 
 _PAPER_CHARACTERS = 112  # across a printed table
 _NAME_CHARACTERS = 18  # a longer name may wrap
@@ -83,14 +84,16 @@ class InventoryPage(Page):
         super().__init__(contents.title)
         self.contents = contents
         self.dates = dates
-        self.names_plots = contents.shows_plots
         self.stand_map = ReportMap.of(contents)
 
     def headlines(self, headlines: Iterable[Headline]) -> None:
         self.parts.append({"kind": "headlines", "headlines": list(headlines)})
 
     def run_warnings(self) -> None:
-        self.parts.append({"kind": "warnings", "aside": ", in metric units" * self.contents.is_imperial})
+        self.parts.append({"kind": "warnings"})
+
+    def warnings(self) -> list[str]:
+        return [self.contents.with_both_units(text) for text in warnings_so_far(self.contents.shows_plots)]
 
     def steps(self, steps: Iterable[tuple[str, str]]) -> None:
         self.parts.append({"kind": "steps", "steps": list(steps)})

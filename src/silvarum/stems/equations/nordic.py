@@ -46,7 +46,8 @@ def finland(region: str | None, stump_m: float | None, top_cm: float | None) -> 
             "Laasasenaho 1982, Commun. Inst. For. Fenn. 108 (volume); Repola 2008 and 2009, Silva Fennica "
             "42(4) and 43(4) (biomass)"
         ),
-        sizes="DBH to 51 cm (pine), 62 (spruce) or 50 (birch), from 3 m tall (birch 4); biomass to 40 cm",
+        sizes="DBH to 51 cm for pine, 62 cm for spruce and 50 cm for birch; from 3 m tall, or 4 m for birch; "
+        "biomass to 40 cm",
         gives={
             VOLUME: "stem volume over bark, stump to tip",
             MERCHANTABLE: f"stem volume over bark, from a {stump_m:g} m stump to a {top_cm:g} cm top",
@@ -72,7 +73,7 @@ def sweden(region: str | None, stump_m: float | None, top_cm: float | None) -> E
     no_mass = "Brandel's equations give only volume; --wood turns that into biomass and carbon"
     return EquationSet(
         source=f"Brandel 1990, SLU Department of Forest Yield Research, report 26, {part}ern Sweden",
-        sizes="DBH from 4.5 cm; trees under about 3 m tall (birch 5 to 6 m) are flagged too",
+        sizes="DBH from 4.5 cm; trees under about 3 m tall, or 5 to 6 m for birch, are flagged too",
         gives={VOLUME: "stem volume over bark, stump to tip"},
         lacks={MERCHANTABLE: no_taper, BOARD_FEET: no_taper, BIOMASS: no_mass, CARBON: no_mass},
         tables=[EquationTable.of(table[table["region"] == part], _brandel)],
