@@ -10,6 +10,7 @@ import pytest
 import silvarum as sv
 from silvarum.cli.main import run
 from silvarum.engine.resources import Resources
+from silvarum.estimation.stand_table import coverage_cautions
 from silvarum.report.inventory.sections import inventory_page
 from silvarum.run_warnings import PlotNames, keeping_warnings, warnings_so_far
 
@@ -93,3 +94,14 @@ def test_an_imperial_report_gives_its_warnings_in_both_units(made_up, tmp_path):
         "-3.048 m (-10 ft), 5 to 10 m (16.4 to 32.8 ft), 10-51 cm (3.94-20.1 in), 1,000 ha (2,471 ac), "
         "10 m²/ha (43.6 ft²/ac); 9 m², 2 months."
     ) in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_stand_off_the_scan_is_named_once_and_not_as_partly_scanned(made_up, tmp_path):
+    contents, covered = made_up(["Whole", "Half", "Far"]), np.array([1, 0.5, 0])
+    contents.stands["covered_share"] = covered
+    with keeping_warnings():
+        for caution in coverage_cautions(contents.stands["stand_id"].to_numpy(), covered, "scan"):
+            log.warning("%s", caution)
+        inventory_page(contents).write(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.count("have no figures: Far.") == page.count("that part only: Half.") == 1

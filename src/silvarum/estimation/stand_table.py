@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 EXTRAPOLATED = "extrapolated"
 FOREST_SHARE = "forest_share"
 COVERED_SHARE = "covered_share"
-_WELL_COVERED = 0.9
+WELL_COVERED = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,15 +97,17 @@ def estimator_column(figures: Mapping[str, StandFigures]) -> np.ndarray:
     return np.array([", ".join(dict.fromkeys(filter(None, names))) for names in by_zone], object)
 
 
-def stand_table(stand_map: StandMap, sums: StandSums, columns: pd.DataFrame) -> StandTable:
-    """Join each zone's `columns` to the stands' ids, areas, attributes and shapes."""
+def stand_table(
+    stand_map: StandMap, sums: StandSums, columns: pd.DataFrame, source: str = "map"
+) -> StandTable:
+    """Join each zone's `columns` to the stands' ids, areas, attributes and shapes. Warnings name `source`."""
     area = stand_map.area_ha()
     area = np.append(area, area.sum() - _counted_twice_m2(sums) / 10_000)
     covered = np.minimum(sums.covered_m2 / 10_000 / np.where(area > 0, area, np.nan), 1).round(6)
     zones = pd.DataFrame({"area_ha": area, "covered_share": np.nan_to_num(covered)}).join(columns)
     results = pd.DataFrame({"stand_id": stand_map.ids}).join(zones)
     table = with_input_columns(results, stand_map.attributes, as_layer=True)
-    _report_coverage(stand_map, sums, results["covered_share"].to_numpy())
+    _report_coverage(stand_map, sums, results["covered_share"].to_numpy(), source)
     return StandTable(
         gpd.GeoDataFrame(table, geometry=stand_map.shapes),
         zones.iloc[-1].dropna().to_dict(),
@@ -150,12 +152,21 @@ def _counted_twice_m2(sums: StandSums) -> float:
     return float(sums.covered_m2[:-1].sum() - sums.covered_m2[-1])
 
 
-def _report_coverage(stand_map: StandMap, sums: StandSums, covered: np.ndarray) -> None:
-    if (partly := covered < _WELL_COVERED).any() and stand_map.is_given:
-        log.warning(
-            "The map covers under %.0f%% of these stands, whose figures are for the covered part only: %s.",
-            100 * _WELL_COVERED, listing(stand_map.ids[partly], 5),
-        )  # fmt: skip
+def coverage_cautions(ids: np.ndarray, covered: np.ndarray, source: str) -> Iterator[str]:
+    """Name the stands that the `source`, a map or a scan, misses in whole or in part."""
+    if (outside := covered == 0).any():
+        yield f"These stands lie outside the {source}, and have no figures: {listing(ids[outside], 20)}."
+    if (partly := ~outside & (covered < WELL_COVERED)).any():
+        yield (
+            f"The {source} covers under {WELL_COVERED:.0%} of these stands, whose figures are for that part "
+            f"only: {listing(ids[partly], 20)}."
+        )
+
+
+def _report_coverage(stand_map: StandMap, sums: StandSums, covered: np.ndarray, source: str) -> None:
+    if stand_map.is_given:
+        for caution in coverage_cautions(stand_map.ids, covered, source):
+            log.warning("%s", caution)
     twice = _counted_twice_m2(sums)
     if twice > max(100, 1e-4 * sums.covered_m2[-1]):
         log.warning(

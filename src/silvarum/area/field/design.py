@@ -211,9 +211,10 @@ def shortfall_notes(shortfall: dict[str, Any] | None, forest_ha: float = 0.0) ->
             "The figures assume that the model errs alike on the rest."
         )
     if shortfall["used"] < shortfall["planned"] or shortfall["spares_used"]:
+        spares = shortfall["spares_used"]
         notes.append(
-            f"Of {shortfall['planned']} planned plots, {shortfall['used']} were used, and "
-            f"{shortfall['spares_used']} spares. The figures assume that missed plots are like their stratum."
+            f"Of {shortfall['planned']} planned plots, {shortfall['used']} were used, and {spares or 'no'} "
+            f"spare{'s' * (spares != 1)}. The figures assume that missed plots are like their stratum."
         )
     if short := shortfall["short_strata"]:
         notes.append(

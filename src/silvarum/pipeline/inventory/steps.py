@@ -117,7 +117,7 @@ def apply_model(model: ScanOnly, scan: InventoryScan, job: InventoryJob) -> Find
     forest_map = open_raster(run.stage / f"{FOREST_MAP}.tif")
     layer = run.layers.features.get("trees" if trees else "tops")
     columns.append(canopy_columns(sums, zones, layer, forest_map, with_predictions=model.maps is None))
-    stands = stand_table(stand_map, sums, pd.concat(columns, axis=1).assign(**model.stated))
+    stands = stand_table(stand_map, sums, pd.concat(columns, axis=1).assign(**model.stated), "scan")
     return Findings(scan.cell_m, model, stands, overviews, tables)
 
 

@@ -117,9 +117,12 @@ def _volumes(contents: Contents) -> dict:
 
 def _matches(equations: dict) -> list[str]:
     named = (f"{each['name'] or 'no species'} as {each['matched_to']}" for each in equations["species"])
-    return [
-        f"Species in the equations: {'; '.join(named)}.",
-        f"{equations['basal_area_share_not_matched']:.1%} of the plots' basal area is in species with no "
-        f"equation of their own, and {equations['basal_area_share_outside_range']:.1%} in the "
-        f"{equations['trees_outside_range']:,} trees beyond the equations' sizes.",
-    ]
+    lines = [f"Species in the equations: {'; '.join(named)}."]
+    if share := equations["basal_area_share_not_matched"]:
+        lines.append(f"{share:.1%} of the plots' basal area is in species with no equation of their own.")
+    if trees := equations["trees_outside_range"]:
+        share = equations["basal_area_share_outside_range"]
+        lines.append(
+            f"Trees beyond the equations' sizes: {trees:,}, with {share:.1%} of the plots' basal area."
+        )
+    return lines

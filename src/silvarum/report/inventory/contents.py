@@ -49,6 +49,11 @@ class Column:
     imperial_unit: str = ""  # where it differs
     decimals: int | None = None  # by default, what suits its values
 
+    @property
+    def needs_unit(self) -> bool:
+        """A label such as Stems is its own unit."""
+        return self.unit not in ("", self.label.lower())
+
     @classmethod
     def mean_of(cls, attribute: Attribute) -> Column:
         return cls(attribute.column, attribute.label, attribute.unit, attribute.imperial_unit)
@@ -180,7 +185,7 @@ class Contents:
         return _METRIC_AMOUNT.sub(both, sentence) if self.is_imperial else sentence
 
     def heading(self, column: Column) -> str:
-        return f"{column.label} ({self.unit(column)})" if column.unit else column.label
+        return f"{column.label} ({self.unit(column)})" if column.needs_unit else column.label
 
     def cells(self, column: Column, rows: pd.DataFrame) -> list[tuple[str, str]]:
         """Each row's value and interval, as text. Either is empty where it is not known."""

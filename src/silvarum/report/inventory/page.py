@@ -11,6 +11,7 @@ import pandas as pd
 from silvarum.geo.ramps import Ramp
 from silvarum.report.inventory.contents import Column, Contents
 from silvarum.report.inventory.map import Legend, ReportMap
+from silvarum.report.inventory.text import cautions
 from silvarum.report.page import Page
 from silvarum.run_warnings import warnings_so_far
 
@@ -93,7 +94,10 @@ class InventoryPage(Page):
         self.parts.append({"kind": "warnings"})
 
     def warnings(self) -> list[str]:
-        return [self.contents.with_both_units(text) for text in warnings_so_far(self.contents.shows_plots)]
+        """Less those that the cautions above them have given."""
+        contents, said = self.contents, set(cautions(self.contents))
+        texts = warnings_so_far(contents.shows_plots)
+        return [contents.with_both_units(text) for text in texts if text not in said]
 
     def steps(self, steps: Iterable[tuple[str, str]]) -> None:
         self.parts.append({"kind": "steps", "steps": list(steps)})
@@ -144,6 +148,6 @@ class InventoryPage(Page):
         if pd.api.types.is_numeric_dtype(stands[column.name]):
             values = stands[column.name].astype(float) / contents.size(column.name)
             legend = Legend.of(contents, column, Ramp.of(column.name, values.min(), values.max()))
-        unit = "" if column.unit == column.label.lower() else contents.unit(column)
+        unit = contents.unit(column) if column.needs_unit else ""
         (of_all,) = contents.cells(column, overall)
         return ShownColumn(column.label, unit, contents.cells(column, stands), of_all, legend)

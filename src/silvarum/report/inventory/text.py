@@ -12,6 +12,7 @@ import pandas as pd
 from silvarum.area.field.design import shortfall_notes
 from silvarum.area.field.screens import OK
 from silvarum.errors import listing
+from silvarum.estimation.stand_table import WELL_COVERED, coverage_cautions
 from silvarum.points.remote import file_name
 from silvarum.report.inventory.contents import DBH, FOREST, MOST_STANDS, Contents
 
@@ -46,13 +47,9 @@ def cautions(contents: Contents) -> Iterator[str]:
     """What could change a reader's use of the figures."""
     summary, stands = contents.summary, contents.stands
     yield from _skipped(summary["survey"]["skipped_files"])
-    if (outside := _are_outside(contents)).any():
-        names = listing(stands["stand_id"][outside], 20)
-        yield f"These stands lie outside the scan, and have no figures: {names}."
-    if (partly := _are_partly_scanned(contents)).any():
-        yield (
-            "The scan covers under 90% of these stands, whose figures are for the scanned part only: "
-            f"{listing(stands['stand_id'][partly], 20)}."
+    if contents.has_boundaries:
+        yield from coverage_cautions(
+            stands["stand_id"].to_numpy(), stands["covered_share"].to_numpy(), "scan"
         )
     yield from shortfall_notes(summary.get("sample"), summary["overall"][FOREST.name])
     species = summary.get("tree_models", {}).get("species")
@@ -100,7 +97,7 @@ def _are_outside(contents: Contents) -> np.ndarray:
 
 def _are_partly_scanned(contents: Contents) -> np.ndarray:
     share = contents.stands["covered_share"].to_numpy()
-    return (share > 0) & (share < 0.9) & contents.has_boundaries
+    return (share > 0) & (share < WELL_COVERED) & contents.has_boundaries
 
 
 def _are_unlike_the_plots(contents: Contents) -> np.ndarray:
