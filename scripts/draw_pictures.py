@@ -135,12 +135,15 @@ def stands():
 
 @picture
 def area_models():
-    plots = pd.read_csv(demo() / "plots.csv")
+    given = demo() / "input"
+    field = {"plots": given / "plots.csv", "trees": given / "trees.csv"}
+    fit = sv.model_fit(sv.plots(given / "points", **field, equations="finland").plots, target="volume_m3_ha")
+    sv.model_predict(fit, demo() / "metrics.tif", output="own_volume.tif")
     figure, (left, right) = panels(2, 9, 3.8)
     one_to_one(
-        left, plots["volume_m3_ha"], plots["volume_m3_ha_cv"], "Plots that the model had not seen", "m³/ha"
+        left, fit.plots["observed"], fit.plots["predicted"], "Plots that the model had not seen", "m³/ha"
     )
-    draw_map(right, "volume.tif", "Volume (m³/ha)")
+    draw_map(right, Path("own_volume.tif").resolve(), "Volume (m³/ha)")
     return figure
 
 
