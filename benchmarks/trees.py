@@ -7,6 +7,7 @@ The real plots and their matching rules are described in the data folder's `tree
 
 import logging
 import sys
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -19,11 +20,13 @@ from timing import DATA
 
 import silvarum
 from silvarum.canopy.models import Filled
+from silvarum.pipeline.trees.references import References
 from silvarum.simulate import Forest, Scanner
 from silvarum.trees.crowns import Crowns, Segments
 from silvarum.trees.scoring import LabelledPoints, ScoredTrees
 from silvarum.trees.segmentation.classic import CanopySegmenter, Dalponte
 from silvarum.trees.segmentation.detector import Segmenter3D
+from silvarum.trees.segmentation.tuning import tune
 from silvarum.trees.tops import LocalMaxima
 
 TREES = DATA / "trees"
@@ -66,6 +69,14 @@ def real() -> None:
             show(f"{name}, trained", each_from_the_other(TREES / name, reference).scores())
         else:
             show(f"{name}, trained", silvarum.trees_train(TREES / name, **reference).summary["trained"])
+    within_plots(TREES / "canada", sets["canada"])
+
+
+def within_plots(folder: Path, reference: dict) -> None:
+    """Each Canadian plot is another forest. Blocks of them show what training gains in its own."""
+    plots = References(tree_field=reference["tree_field"]).plots(folder, (), {"crs": reference["crs"]})
+    tuned = tune([replace(plot, group=0) for plot in plots], Segmenter3D().model)
+    show(f"{folder.name}, trained in blocks", tuned.trained.scores())
 
 
 def each_from_the_other(folder: Path, reference: dict) -> ScoredTrees:

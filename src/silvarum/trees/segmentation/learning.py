@@ -31,7 +31,7 @@ _ROUNDS = (
 )
 _BLIND_ROUNDS = 2  # before the look at the surroundings, which is too slow for every clump
 _LEARNER = NetworkLearner(jitter=0.15)
-_ADAPTER = NetworkLearner(epochs=10, step=1e-3, decay=1.0, jitter=0.2, batch=128)
+_ADAPTER = NetworkLearner(epochs=2, step=1.5e-3, decay=1.0, jitter=0.2, batch=256)
 _ROWS = 600_000  # for each network, from all the scans
 _LEAST_POINTS = 3
 _LEAST_IOU = 0.3  # of the clumps that are mostly a tree's, for it to count as one that can be found
@@ -87,13 +87,15 @@ class LabelledGrowth:
     def apex_rows(self, most: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The surroundings of plausible tops; whether each is one, and its crown's radius and centre."""
         thinned = self.growth.thinned
-        rows = random.permutation(self.growth.plausible(leniency=0.5))[:most]
+        rows = self.growth.plausible(leniency=0.5)
+        rows = random.permutation(rows[self.main[rows] != UNKNOWN])[:most]
         tops, tree = self.growth.clumps.top[rows], self.main[rows]
         surroundings, bearing = Skyline(thinned).describe(tops)
         place, unit = thinned.voxels.x + 1j * thinned.voxels.y, unit_cm(thinned.voxels.height[tops])
 
         def mean(values: np.ndarray) -> np.ndarray:
-            return np.bincount(self.tree, values)[tree] / np.bincount(self.tree)[tree]
+            slot = self.tree - UNKNOWN
+            return np.bincount(slot, values)[tree - UNKNOWN] / np.bincount(slot)[tree - UNKNOWN]
 
         centre = mean(place.real) + 1j * mean(place.imag)
         radius = np.sqrt(2 * (mean(np.abs(place) ** 2) - np.abs(centre) ** 2) + 15**2)
@@ -110,30 +112,36 @@ class LabelledGrowth:
 
 def pretrain(scans: Sequence[LabelledGrowth]) -> GrowthModel:
     """Learn every network afresh. This uses up the `scans`."""
-    random, most = np.random.default_rng(0), _ROWS // len(scans)
     rounds = []
     for number, (hidden, least_link_odds, most_top_odds) in enumerate(_ROUNDS):
         if number == _BLIND_ROUNDS:
-            rows = _gathered(scan.apex_rows(most, random) for scan in scans)
-            apex = replace(_LEARNER, hidden=(64, 32), epochs=14, step=2e-3, decay=0.1).fit(*rows)
-            for scan in scans:
-                scan.growth.look_around(apex)
+            apex = _learn_apex(scans, replace(_LEARNER, hidden=(64, 32), epochs=14, step=2e-3, decay=0.1))
         learner = replace(_LEARNER, hidden=hidden)
         rounds.append(_learn_round(scans, learner, (least_link_odds, most_top_odds)))
     return GrowthModel(rounds[:_BLIND_ROUNDS], apex, rounds[_BLIND_ROUNDS:])
 
 
 def refit(model: GrowthModel, plots: Sequence[LabelledGrowth], seed: int = 0) -> GrowthModel:
-    """Adapt the later rounds, which share out the points, to some labelled plots. This uses those up."""
-    for plot in plots:
-        model.begin(plot.growth)
-        plot.judge()
+    """Adapt every network to some labelled plots. This uses those up."""
     learner = replace(_ADAPTER, seed=seed)
-    late = [
-        _learn_round(plots, learner, (step.least_link_odds, step.most_top_odds), step.link, step.top)
-        for step in model.late
-    ]
-    return replace(model, late=late)
+
+    def adapted(step: Round) -> Round:
+        return _learn_round(plots, learner, (step.least_link_odds, step.most_top_odds), step.link, step.top)
+
+    early = [adapted(step) for step in model.early]
+    apex = _learn_apex(plots, learner, model.apex)
+    return replace(model, early=early, apex=apex, late=[adapted(step) for step in model.late])
+
+
+def _learn_apex(
+    scans: Sequence[LabelledGrowth], learner: NetworkLearner, start: DenseNetwork | None = None
+) -> DenseNetwork:
+    """Fit the network that judges a top by its surroundings, and let each scan use it."""
+    random, most = np.random.default_rng(learner.seed), _ROWS // len(scans)
+    apex = learner.fit(*_gathered(scan.apex_rows(most, random) for scan in scans), start)
+    for scan in scans:
+        scan.growth.look_around(apex)
+    return apex
 
 
 def _learn_round(

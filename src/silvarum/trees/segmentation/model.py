@@ -52,15 +52,11 @@ class GrowthModel(SegmenterModel):
         # Low trees are left out only now, or their taller neighbours would take their crowns.
         return found.take(grown.thinned.tall_enough(grown.thinned.voxel[found.apex], min_height_m))
 
-    def begin(self, growth: Growth) -> None:
-        """Play the early rounds, and look around."""
+    def grow(self, thinned: Thinned, min_height_m: float | None = None) -> Grown:
+        growth = Growth(thinned, min_height_m)
         for step in self.early:
             growth.advance(step)
         growth.look_around(self.apex)
-
-    def grow(self, thinned: Thinned, min_height_m: float | None = None) -> Grown:
-        growth = Growth(thinned, min_height_m)
-        self.begin(growth)
         seed = growth.seed
         outline = np.zeros(len(seed), OUTLINE)
         for step in self.late:

@@ -32,6 +32,7 @@ from silvarum.trees.segmentation.grown import Grown
 from silvarum.trees.segmentation.learning import UNKNOWN, LabelledGrowth, refit
 from silvarum.trees.segmentation.model import GrowthModel
 from silvarum.trees.segmentation.thinning import thin
+from silvarum.trees.segmentation.variants import Variant, variants_wanted
 
 LEAST_TREES = 20
 _THRESHOLDS = (0.15, 0.2, 0.25, 0.31, 0.38, 0.45, 0.55, 0.67)
@@ -83,8 +84,8 @@ class _GrownPlot:
         compared = {key: self._compare(grown, each) for key, each in distinct.items()}
         return [compared[each.tobytes()] for each in chosen]
 
-    def labelled(self, held_out: int | None) -> LabelledGrowth:
-        """Its labelled points, less the trees of one fold."""
+    def labels(self, held_out: int | None) -> np.ndarray:
+        """Each point's tree, but for the trees of one fold."""
         reference, cloud = cast(LabelledPoints, self.plot.reference), self.plot.cloud
         tree, apex = reference.segments.tree, reference.segments.apex
         is_known = reference.scored.copy()
@@ -92,7 +93,7 @@ class _GrownPlot:
             is_known &= np.append(self.fold_at(cloud.x[apex], cloud.y[apex]) != held_out, True)[tree]
             others = np.flatnonzero(is_known & (tree < 0))
             is_known[others] = self.fold_at(cloud.x[others], cloud.y[others]) != held_out
-        return LabelledGrowth(self.grown.thinned, np.where(is_known, tree + 1, UNKNOWN))
+        return np.where(is_known, tree + 1, UNKNOWN)
 
     def _compare(self, grown: Grown, chosen: np.ndarray) -> ScoredTrees:
         cloud, reference = self.plot.cloud, self.plot.reference
@@ -146,9 +147,20 @@ def _learn_growth(
 ) -> _Learning:
     references = [cast(LabelledPoints, each.plot.reference) for each in by_plot]
     _require_trees(sum(len(reference.segments.apex) for reference in references))
+    count = variants_wanted(sum(len(each.grown.thinned.point) for each in by_plot))
+
+    def vary(place: int) -> list[Variant]:
+        random = np.random.default_rng([seed, place])
+        return [Variant.of(by_plot[place].plot.cloud, random) for _ in range(count)]
+
+    variants = list(mapper(vary, range(len(by_plot))))
 
     def fit(held_out: int | None = None) -> GrowthModel:
-        teaching = [each.labelled(held_out) for each in by_plot if (each.fold != held_out).any()]
+        teaching = []
+        for each, own in zip(by_plot, variants, strict=True):
+            if (each.fold != held_out).any():
+                labels = each.labels(held_out)
+                teaching += [LabelledGrowth(variant.thinned, labels[variant.kept]) for variant in own]
         return refit(default, teaching, seed)
 
     def test(held_out: int) -> list[ScoredTrees]:
