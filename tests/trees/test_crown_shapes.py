@@ -92,6 +92,12 @@ def test_training_learns_how_a_crew_shares_out_points():
     assert not np.allclose(ours, shipped)
 
 
+def test_training_takes_one_small_plot():
+    cloud = Scanner(15).scan(Forest.grow(19, types=["young"], origin=(500_000, 6_700_000), seed=810_010))
+    trained = silvarum.trees_train(cloud, tree_field="true_tree", folds=2)
+    assert trained.summary["validation"] == "2 folds of whole 10 m blocks"
+
+
 @pytest.mark.parametrize(("name", "count"), [("wide", 25), ("smooth", 64)])
 def test_wide_and_smooth_crowns_are_counted(data, name, count):
     found = silvarum.trees_segment(data.parent / "faults" / "crowns" / f"{name}.laz", copies=False)

@@ -36,7 +36,7 @@ from silvarum.trees.segmentation.variants import Variant, variants_wanted
 
 LEAST_TREES = 20
 _THRESHOLDS = (0.15, 0.2, 0.25, 0.31, 0.38, 0.45, 0.55, 0.67)
-_BLOCK_M = 20.0
+_BLOCKS_M = (20.0, 10.0, 5.0)
 _CALLS = 5
 _TRUST = 1.2  # how far the default's opinion outweighs a closer fit, in choosing a reference tree's apex
 _LEARNER = BoostingLearner(
@@ -239,8 +239,11 @@ def _in_folds(by_plot: Sequence[_GrownPlot], count: int, seed: int) -> tuple[lis
     kept_whole = "plots or groups"
     if not are_enough(groups):
         tops = pd.concat([each.tops for each in by_plot])
-        groups = spatial_blocks(tops["x"], tops["y"], _BLOCK_M)
-        kept_whole = f"{_BLOCK_M:g} m blocks"
+        for side_m in _BLOCKS_M:  # one block can hold all of a small plot, and leave nothing to learn from
+            groups = spatial_blocks(tops["x"], tops["y"], side_m)
+            if np.bincount(groups).max() <= len(groups) / 2:
+                break
+        kept_whole = f"{side_m:g} m blocks"
     fold = make_folds(groups, count, seed=seed)
     parts = zip(by_plot, _by_plot(fold, by_plot), strict=True)
     return [replace(each, fold=own) for each, own in parts], f"{fold.max() + 1} folds of whole {kept_whole}"
