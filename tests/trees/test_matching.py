@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 import shapely
 
+from silvarum.points.cloud import Cloud
 from silvarum.trees.matching import match_boxes, match_nearest, match_points, match_stems
-from silvarum.trees.scoring import StemMap
+from silvarum.trees.scoring import BOX, CrownBoxes, StemMap
 
 
 def trees(*rows):
@@ -56,3 +57,12 @@ def test_trees_outside_the_area_can_match_but_are_not_counted():
 
 def test_finding_nothing_scores_zero():
     assert StemMap(trees((1, 1, 9)), shapely.box(0, 0, 5, 5)).compare_table(trees()).f1 == 0
+
+
+def test_a_point_is_of_the_box_that_it_is_most_central_in():
+    boxes = pd.DataFrame([(0, 0, 10, 10), (7, 3, 11, 7)], columns=BOX)
+    x = np.array([1.0, 7.1, 9, 10.5, 12, 30])
+    cloud = Cloud({"x": x, "y": np.full(6, 5.0), "z": np.arange(6.0)})
+    segments, is_known = CrownBoxes(boxes, shapely.box(0, 0, 20, 20)).labels(cloud)
+    assert segments.tree.tolist() == [0, 0, 1, 1, -1, -1]
+    assert is_known.tolist() == [True] * 5 + [False]

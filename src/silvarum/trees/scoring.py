@@ -84,6 +84,10 @@ class LabelledPoints:
     def scored(self) -> np.ndarray:
         return (self.segments.tree >= 0) | self.complete
 
+    def labels(self, cloud: Cloud) -> tuple[Segments, np.ndarray]:
+        """The points' trees, and the flags of the points that the reference speaks for."""
+        return self.segments, self.scored
+
     def compare(self, cloud: Cloud, segments: Segments) -> ScoredTrees:
         found = segments.tree[self.scored]
         matches = match_points(self.segments.tree[self.scored], found)
@@ -115,6 +119,21 @@ class CrownBoxes:
 
     boxes: pd.DataFrame
     area: shapely.Geometry
+
+    def labels(self, cloud: Cloud) -> tuple[Segments, np.ndarray]:
+        """As for labelled points. Where boxes overlap, a point is of the one that it is most central in."""
+        ids, least = np.zeros(len(cloud), int), np.full(len(cloud), np.inf)
+        eastwards = np.argsort(cloud.x, kind="stable")
+        in_order = cloud.x[eastwards]
+        for number, (west, south, east, north) in enumerate(self.boxes[BOX].to_numpy(), 1):
+            rows = eastwards[slice(*np.searchsorted(in_order, [west, east]))]
+            rows = rows[(south < cloud.y[rows]) & (cloud.y[rows] < north)]
+            away = np.hypot(
+                (cloud.x[rows] - west) / (east - west) - 0.5, (cloud.y[rows] - south) / (north - south) - 0.5
+            )
+            nearer = away < least[rows]
+            ids[rows[nearer]], least[rows[nearer]] = number, away[nearer]
+        return Segments.from_ids(cloud, ids), shapely.intersects_xy(self.area, cloud.x, cloud.y)
 
     def compare(self, cloud: Cloud, segments: Segments) -> ScoredTrees:
         high = (segments.tree >= 0) & (cloud["height"] >= _BOX_FLOOR_M)

@@ -10,16 +10,15 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-import shapely
 from scipy.spatial import KDTree
 
 from silvarum.errors import InputError
 from silvarum.learn.folds import Mapper, make_folds, spatial_blocks, splits
 from silvarum.learn.groups import are_enough
 from silvarum.learn.learners.boosting import Boosted, BoostingLearner
+from silvarum.trees.crowns import Segments
 from silvarum.trees.matching import first_come, stem_distances
 from silvarum.trees.scoring import (
-    BOX,
     CrownBoxes,
     LabelledPoints,
     Plot,
@@ -84,11 +83,14 @@ class _GrownPlot:
         compared = {key: self._compare(grown, each) for key, each in distinct.items()}
         return [compared[each.tobytes()] for each in chosen]
 
+    @cached_property
+    def labelled(self) -> tuple[Segments, np.ndarray]:
+        return cast(LabelledPoints | CrownBoxes, self.plot.reference).labels(self.plot.cloud)
+
     def labels(self, held_out: int | None) -> np.ndarray:
         """Each point's tree, but for the trees of one fold."""
-        reference, cloud = cast(LabelledPoints, self.plot.reference), self.plot.cloud
-        tree, apex = reference.segments.tree, reference.segments.apex
-        is_known = reference.scored.copy()
+        cloud, (segments, is_known) = self.plot.cloud, self.labelled
+        tree, apex, is_known = segments.tree, segments.apex, is_known.copy()
         if held_out in self.fold:
             is_known &= np.append(self.fold_at(cloud.x[apex], cloud.y[apex]) != held_out, True)[tree]
             others = np.flatnonzero(is_known & (tree < 0))
@@ -118,14 +120,14 @@ def tune(
 ) -> Tuned:
     """Choose a cutoff, for the default or for a model that has learned; for each fold, on the others.
 
-    Labelled points teach how crowns grow. Stems and boxes teach only which tops count.
+    Labelled points and boxes teach how crowns grow. Stems teach only which tops count.
     """
     grown = mapper(lambda plot: _GrownPlot(plot, default.grow(thin(plot.cloud)), np.empty(0)), plots)
     by_plot, description = _in_folds([each for each in grown if len(each.grown.seed)], folds, seed)
     # People who draw boxes on images skip the small crowns.
     radii_m = (0.0, 1.0, 1.4) if isinstance(plots[0].reference, CrownBoxes) else (0.0,)
     cutoffs = [Cutoff(*values) for values in product(_THRESHOLDS, radii_m)]
-    learn = _learn_growth if isinstance(plots[0].reference, LabelledPoints) else _learn_correction
+    learn = _learn_correction if isinstance(plots[0].reference, StemMap) else _learn_growth
     learned = learn(by_plot, default, cutoffs, seed, mapper)
     plain = mapper(
         lambda each: each.trials(each.grown, default.scores(each.grown), [default.cutoff, *cutoffs]), by_plot
@@ -145,8 +147,7 @@ def tune(
 def _learn_growth(
     by_plot: Sequence[_GrownPlot], default: GrowthModel, cutoffs: Sequence[Cutoff], seed: int, mapper: Mapper
 ) -> _Learning:
-    references = [cast(LabelledPoints, each.plot.reference) for each in by_plot]
-    _require_trees(sum(len(reference.segments.apex) for reference in references))
+    _require_trees(sum(len(each.labelled[0].apex) for each in by_plot))
     count = variants_wanted(sum(len(each.grown.thinned.point) for each in by_plot))
 
     def vary(place: int) -> list[Variant]:
@@ -178,7 +179,7 @@ def _learn_correction(
     learner = replace(_LEARNER, seed=seed)
     evidence = np.concatenate([each.grown.evidence() for each in by_plot])
     target = np.concatenate(
-        [_targets(cast(StemMap | CrownBoxes, each.plot.reference), each.grown, each.tops) for each in by_plot]
+        [_targets(cast(StemMap, each.plot.reference), each.grown, each.tops) for each in by_plot]
     )
     _require_trees(np.nansum(target))
     corrected, pairs = evidence[:, 0].copy(), list(splits(np.concatenate([each.fold for each in by_plot])))
@@ -258,31 +259,15 @@ def _best(trials: Sequence[ScoredTrees]) -> int:
     return int(np.argmax([trial.f1 for trial in trials]))
 
 
-def _targets(reference: StemMap | CrownBoxes, grown: Grown, tops: pd.DataFrame) -> np.ndarray:
+def _targets(reference: StemMap, grown: Grown, tops: pd.DataFrame) -> np.ndarray:
     """From 0 to 1 for each top that is a reference tree's, and NaN where the reference cannot say."""
-    if isinstance(reference, StemMap):
-        true, top, misfit = stem_distances(reference.stems, tops)
-        # A stem of unknown height was large enough to be measured, so the taller top is the likelier.
-        unknown = np.isnan(reference.stems["height_m"].to_numpy()[true])
-        misfit += unknown * (1 - grown.thinned.dominance(grown.voxel)[top])
-    else:
-        true, top, misfit = _box_misfits(reference, grown, tops)
+    true, top, misfit = stem_distances(reference.stems, tops)
+    # A stem of unknown height was large enough to be measured, so the taller top is the likelier.
+    unknown = np.isnan(reference.stems["height_m"].to_numpy()[true])
+    misfit += unknown * (1 - grown.thinned.dominance(grown.voxel)[top])
     # Which top is a reference tree's is often a close call, so take the mean of several noisy calls.
     cost = misfit - _TRUST * tops["chance"].to_numpy()[top]
     noise = np.random.default_rng(0)
     calls = [first_come(true, top, noise.normal(cost, 0.1)).detected for _ in range(_CALLS)]
     share = np.bincount(np.concatenate(calls), minlength=len(tops)) / _CALLS
     return np.where(covered(reference.area, tops), share, np.nan)
-
-
-def _box_misfits(reference: CrownBoxes, grown: Grown, tops: pd.DataFrame) -> tuple[np.ndarray, ...]:
-    """Each box and top whose crown overlaps it well, and 1 - their IoU."""
-    true = shapely.box(*reference.boxes[BOX].to_numpy().T)
-    x = tops["x"] + grown.outline["east_m"]
-    y = tops["y"] - grown.outline["south_m"]
-    half = grown.outline["radius_m"] * 1.1
-    expected = shapely.intersection(shapely.box(x - half, y - half, x + half, y + half), reference.area)
-    box, top = shapely.STRtree(expected).query(true)
-    shared = shapely.area(shapely.intersection(true[box], expected[top]))
-    iou = shared / (shapely.area(true[box]) + shapely.area(expected[top]) - shared)
-    return box[iou > 0.4], top[iou > 0.4], 1 - iou[iou > 0.4]
