@@ -8,6 +8,7 @@ from contextlib import chdir, closing
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pyproj
 import pytest
 import rasterio.shutil
@@ -206,6 +207,13 @@ def test_a_new_tile_under_an_unchanged_vrt_is_noticed(landscape, save, level_ter
     np.testing.assert_allclose(
         silvarum.measure(tiles, **options).raster("metrics")["zmax"], before + 2, atol=1e-3
     )
+
+
+def test_a_table_is_told_by_its_labels_too():
+    table = pd.DataFrame({"density": [400, 500]}, ["pine", "birch"])
+    others = [table.set_axis(["birch", "pine"]), table.set_axis(["price"], axis=1), table + 1]
+    assert fingerprint(table) == fingerprint(table.copy())
+    assert fingerprint(table) not in map(fingerprint, others)
 
 
 def test_a_raster_inside_a_zip_is_read_and_never_taken_as_unchanged(level_terrain, tmp_path):

@@ -46,8 +46,8 @@ def _parts(value: object) -> Iterator[bytes]:
     elif value is None or isinstance(value, str | bytes):
         yield repr(value).encode()
     elif hasattr(value, "to_numpy"):  # of pandas
-        cells = value.to_numpy()
-        yield from _parts([list(getattr(value, "columns", [])), *np.atleast_2d(cells.T)])
+        labels = [getattr(value, name, None) for name in ("columns", "index")]
+        yield from _parts([*labels, *np.atleast_2d(value.to_numpy().T)])
     elif type(value).__module__.startswith("silvarum.") and hasattr(value, "__dict__"):
         yield from _parts([type(value).__name__, vars(value)])
     elif isinstance(value, MethodType):
