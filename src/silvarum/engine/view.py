@@ -122,7 +122,7 @@ class View:
 
     def flagged_bins(self, name: str) -> np.ndarray:
         """What `own_bins` gave each chunk, on `self.bins`. The caller says what it depends on."""
-        return self._bins_by_block(name, lambda chunk: self._entry(chunk)[name])
+        return self._bins_by_block(name, lambda chunk: self._array(chunk, name))
 
     def bins_in(self, block: int) -> tuple[slice, slice]:
         """The rows and columns of `self.bins` that are in one of the nine blocks."""
@@ -172,9 +172,16 @@ class View:
         values = np.full(grid.shape, np.nan, np.float32) if blank is None else blank
         for chunk, _ in self._chunks(self._bins_under(grid.bounds)):
             ours, theirs = overlap(grid, Grid.centred_in(chunk.bounds, grid.width))
-            if (held := self._entry(chunk)[name]).size:
+            if (held := self._array(chunk, name)).size:
                 values[ours] = held[theirs]
         return values
+
+    def _array(self, chunk: Chunk, name: str) -> np.ndarray:
+        """One array of `_entry`, without opening the scratch files of the stages before its own."""
+        if chunk in self._entries or self._derived:
+            return self._entry(chunk)[name]
+        entries = (self._store.get(f"{stage}-{chunk.name}") for stage in reversed(self._stages))
+        return next(entry[name] for entry in entries if name in entry)
 
     def _entry(self, chunk: Chunk) -> Entry:
         if chunk not in self._entries:

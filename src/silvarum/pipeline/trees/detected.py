@@ -37,7 +37,7 @@ class DescribedCrownProduct(CrownProduct):
     has_colour: bool
     variables: tuple[str, ...]
     bytes_per_m2: ClassVar = 60.0
-    bytes_per_point: ClassVar = max(CrownProduct.bytes_per_point, 120)
+    bytes_per_point: ClassVar = 120
 
     @property
     def fields(self) -> tuple[str, ...]:  # type: ignore[override]

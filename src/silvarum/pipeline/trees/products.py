@@ -105,7 +105,6 @@ class CrownProduct(Product):
         "points": np.int64,
     }
     bytes_per_m2: ClassVar = 40.0
-    bytes_per_point: ClassVar = 260  # allows for the stage's wider buffer
 
     @property
     def buffer(self) -> float:
