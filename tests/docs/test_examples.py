@@ -27,9 +27,10 @@ def text(page, request):
 
 
 @pytest.fixture
-def quick_searches(monkeypatch):
+def quick_searches(page, monkeypatch):
     """The default budget is one fit, and the DEM's network trains briefly. Every step still runs."""
-    monkeypatch.setattr("silvarum.dem.densenet.MOST_STEPS", 10)
+    if page.stem == "dem":
+        monkeypatch.setattr(pytest.importorskip("silvarum.dem.densenet"), "MOST_STEPS", 10)
     for name in LONG_SEARCHES:
         workflow = getattr(silvarum, name)
         quick = functools.wraps(workflow)(functools.partial(workflow, budget=1))

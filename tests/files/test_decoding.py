@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import laspy
 import lazrs
@@ -47,11 +48,20 @@ def assert_read_rightly(path):
 
 def decoders(parent=None):
     family = psutil.Process(parent).children(recursive=True)
-    return [child for child in family if is_running(child) and "child.py" in " ".join(child.cmdline())]
+    return [child for child in family if "child.py" in command_of(child)]
+
+
+def command_of(process):
+    """Nothing for one that has ended, which it may do at any moment."""
+    with suppress(psutil.NoSuchProcess):
+        return " ".join(process.cmdline())
+    return ""
 
 
 def is_running(process):
-    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def eventually(condition):

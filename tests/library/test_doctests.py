@@ -20,5 +20,7 @@ MODULES = [
 @pytest.mark.usefixtures("beside_plot")
 @pytest.mark.parametrize("name", MODULES)
 def test_examples_run(name):
+    if name == "silvarum.dem.downloads":
+        pytest.importorskip("requests")
     results = doctest.testmod(import_module(name), optionflags=doctest.ELLIPSIS)
     assert results.attempted and not results.failed

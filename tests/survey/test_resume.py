@@ -3,6 +3,7 @@
 import errno
 import shutil
 import sqlite3
+import sys
 import zipfile
 from contextlib import chdir, closing
 from types import SimpleNamespace
@@ -216,6 +217,7 @@ def test_a_table_is_told_by_its_labels_too():
     assert fingerprint(table) not in map(fingerprint, others)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a Windows path turns the slashes of GDAL's names")
 def test_a_raster_inside_a_zip_is_read_and_never_taken_as_unchanged(level_terrain, tmp_path):
     with zipfile.ZipFile(tmp_path / "tiles.zip", "w") as archive:
         archive.write(level_terrain(300.0), "tile.tif")
