@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 from silvarum.cli.main import run
 
+os.environ["MPLBACKEND"] = "agg"  # no test opens a window
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -47,3 +49,10 @@ def faults(data):
     if not (folder := data.parent / "faults").is_dir():
         pytest.skip("needs the outside data in ../shared/faults")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_windows():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

@@ -21,12 +21,3 @@ def plot(scan, tmp_path_factory):
 def beside_plot(plot, tmp_path, monkeypatch):
     shutil.copy(plot, tmp_path)
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(autouse=True)
-def no_windows():
-    from matplotlib import pyplot
-
-    pyplot.switch_backend("agg")
-    yield
-    pyplot.close("all")

@@ -18,6 +18,7 @@ from silvarum.trees.segmentation.choosing import Cutoff, distinct, gather_votes,
 from silvarum.trees.segmentation.clumps import number_roots
 from silvarum.trees.segmentation.growth import Growth
 from silvarum.trees.segmentation.skyline import Skyline
+from silvarum.trees.segmentation.thinning import COLUMN_CM
 from silvarum.trees.segmentation.voxels import Thinned
 
 _LEAST_LINK_ODDS = -1.0
@@ -74,8 +75,14 @@ class Grown:
         Real forests have more stray foliage under the canopy than simulated ones.
         """
         shade = _OVERTOPPED_ODDS * (1 - self.thinned.dominance(self.voxel))
-        shade += _HIDDEN_ODDS * (1 - self.outline["lit"] / _LEAST_LIT).clip(0)
+        shade += _HIDDEN_ODDS * (1 - self._seen()).clip(0)
         return probability(self.growth.top_odds[self.seed] - shade)
+
+    def _seen(self) -> np.ndarray:
+        """1 or more for a clump that shows from above: by its voxels or, if it is deep, by its area."""
+        lit, voxels, radius_m = (self.outline[name] for name in ("lit", "voxels", "radius_m"))
+        lit_area = lit * voxels * (COLUMN_CM / 100) ** 2 / (np.pi * radius_m**2)
+        return np.maximum(lit, lit_area) / _LEAST_LIT
 
     def evidence(self) -> np.ndarray:
         """What a correction learns from. The first column is the probability that it corrects."""
