@@ -46,36 +46,28 @@ def same_outputs(first: Path, second: Path) -> bool:
 
 
 def serial(scratch: Path) -> None:
-    """The share of the CPU time that more cores cannot share out."""
+    """The CPU time that more cores cannot share out."""
     with tempfile.TemporaryDirectory() as out:
-        share = serial_share(_command(mosaic(scratch, 6), Path(out)))
-    print(f"standard job, 6 x 6 mosaic: {share:.1%} on the main thread or under the GIL", flush=True)
+        print("standard job, 6 x 6 mosaic:", serial_time(_command(mosaic(scratch, 6), Path(out))), flush=True)
     with tempfile.TemporaryDirectory() as out:
-        share = serial_share(inventory_command(survey(scratch), out))
-    print(f"inventory of 210 ha: {share:.1%} on the main thread or under the GIL", flush=True)
+        print("inventory of 210 ha:", serial_time(inventory_command(survey(scratch), out)), flush=True)
 
 
-def serial_share(command: list[str]) -> float:
-    """From two samplers on one run: of all busy threads and processes, and of the GIL's holder."""
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
+def serial_time(command: list[str], rate: int = 50) -> str:
+    """The main thread's time is the system's count, since a sampler takes its waits for a core as work."""
+    with tempfile.TemporaryDirectory() as folder, psutil.Popen(command, stdout=subprocess.DEVNULL) as run:
         time.sleep(0.1)  # until it is a Python that py-spy can read
-        record = ["py-spy", "record", f"--pid={run.pid}", "--rate=50", "--format=raw", "--nonblocking"]
-        spies = [
-            subprocess.Popen([*record, f"--{kind}", "-o", Path(folder, kind)], stdout=subprocess.DEVNULL)
-            for kind in ("subprocesses", "gil")
-        ]
-        for process in (run, *spies):
-            process.wait()
-        busy_main, busy_others = _samples(Path(folder, "subprocesses"))
-        _, others_with_gil = _samples(Path(folder, "gil"))
-    return (busy_main + others_with_gil) / (busy_main + busy_others)
-
-
-def _samples(path: Path) -> tuple[int, int]:
-    """The main thread's, and all the others."""
-    stacks = [line.rsplit(" ", 1) for line in path.read_text(encoding="utf-8").splitlines()]
-    main = sum(int(samples) for stack, samples in stacks if "__main__.py" in stack)
-    return main, sum(int(samples) for _, samples in stacks) - main
+        record = ["py-spy", "record", f"--pid={run.pid}", f"--rate={rate}", "--format=raw", "--nonblocking"]
+        with subprocess.Popen([*record, "--gil", "-o", Path(folder, "gil")], stdout=subprocess.DEVNULL):
+            while run.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+            main = next(thread.user_time + thread.system_time for thread in run.threads())
+            whole = sum(run.cpu_times()[:4])
+            run.wait()
+        stacks = [line.rsplit(" ", 1) for line in Path(folder, "gil").read_text("utf-8").splitlines()]
+    held = sum(int(samples) for stack, samples in stacks if "__main__.py" not in stack) / rate
+    parts = f"main thread {main:.1f}, other threads under the GIL {held:.1f}"
+    return f"{(main + held) / whole:.1%} of {whole:.0f} CPU s ({parts})"
 
 
 def workers(scratch: Path) -> None:
@@ -117,8 +109,8 @@ def memory(scratch: Path) -> None:
         run("measure", cloud, into="maps")
         run("ground", cloud, into="ground")
         labelled = run("trees segment", cloud, into="trees") / cloud.name
-        trees = pd.read_csv(run("trees describe", labelled, into="described.csv"))
-        _make_up_field_data(trees, out)
+        described = run("trees describe", labelled, into="described.csv")
+        _make_up_field_data(pd.read_csv(described, usecols=["tree_id", "x", "y", "height_m"]), out)
         field = ("--plots", out / "plots.csv", "--trees", out / "trees.csv")
         run("plots", cloud, *field, into="table.csv")
         model = run("species fit", labelled, "--labels", out / "labels.csv", into="species.model")
@@ -130,7 +122,7 @@ def _make_up_field_data(trees: pd.DataFrame, folder: Path) -> None:
     trees["species"] = np.where(trees["height_m"] > trees["height_m"].median(), "pine", "oak")
     trees[["tree_id", "species"]].to_csv(folder / "labels.csv", index=False)
     x, y = np.meshgrid(*(trees[axis].min() + np.linspace(12, 66, 5) for axis in "xy"))
-    plots = pd.DataFrame({"plot_id": range(x.size), "x": x.ravel(), "y": y.ravel(), "radius_m": 10})
+    plots = pd.DataFrame({"plot_id": range(x.size), "x": x.ravel(), "y": y.ravel(), "radius_m": 6})
     plots.to_csv(folder / "plots.csv", index=False)
     pairs = plots.merge(trees, how="cross", suffixes=("_plot", "")).eval("dbh_cm = 1.4 * height_m")
     on_plots = pairs.query("(x - x_plot) ** 2 + (y - y_plot) ** 2 < radius_m**2")

@@ -68,7 +68,8 @@ class Segment:
 
     @property
     def workload(self) -> Workload:
-        return Workload(self.segmenter.buffer, 150, 0.15)
+        bytes_a_point = 75 if isinstance(self.segmenter, CanopySegmenter) else 150
+        return Workload(self.segmenter.buffer, bytes_a_point, 0.15)
 
     @property
     def steps(self) -> Sequence[Stage]:
