@@ -6,7 +6,9 @@
 The tiles that a process does not take still serve as its buffer.
 """
 
+import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pylasr
@@ -54,4 +56,6 @@ def execute(pipeline: pylasr.Pipeline, files: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    {"index": index, "run": run}[sys.argv[1]](*sys.argv[2:])
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TMPDIR"] = folder  # lasR writes pipeline.json there, which two processes cannot share
+        {"index": index, "run": run}[sys.argv[1]](*sys.argv[2:])
