@@ -62,7 +62,8 @@ def _without_counting() -> dict[str, bool]:
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # No kernel is called through a C pointer, and making one takes a tenth of the compiling.
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     _Announcer.is_cached &= _enable_cache(compiled) or _enable_temporary_cache(compiled)
     with suppress(*_CHANGED):
         _load_quickly(compiled._cache)
