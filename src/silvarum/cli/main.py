@@ -42,8 +42,12 @@ def run(arguments: Sequence[str]) -> int:
         print(f"Error: {error}{advice}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 130
+        return _interrupted()
+
+
+def _interrupted() -> int:
+    print("Interrupted.", file=sys.stderr)
+    return 130
 
 
 def main() -> None:
@@ -54,8 +58,11 @@ def main() -> None:
     gc.set_threshold(200_000)
     sys.setswitchinterval(0.0005)  # a thread back from a kernel should not wait long for the GIL
     _keep_freed_memory()
-    _start_decoding(sys.argv[1:])
-    status = run(sys.argv[1:])
+    try:
+        _start_decoding(sys.argv[1:])
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:  # while the first libraries load
+        status = _interrupted()
     gc.freeze()
     sys.exit(status)
 

@@ -52,7 +52,8 @@ def plot_groups(table: Table, shapes: np.ndarray, xy_unit: float) -> Grouping:
 
 def joined_clusters(clusters: np.ndarray, shapes: np.ndarray) -> np.ndarray:
     """Clusters, joined wherever their plots overlap: two visits to one place must share a fold."""
-    first, second = shapely.STRtree(shapes).query(shapes)
+    pairs = shapely.STRtree(shapes).query(shapes)
+    first, second = pairs[:, pairs[0] != pairs[1]]
     shared = shapely.area(shapely.intersection(shapes[first], shapes[second]))
     overlap = shared > 0.01 * shapely.area(shapes[first])
     return linked(clusters.max() + 1, clusters[first[overlap]], clusters[second[overlap]])[clusters]
