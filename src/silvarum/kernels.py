@@ -44,26 +44,27 @@ def lean_kernel(function: Function) -> Function:
 
     Counting is atomic, and can double the time of a loop that passes arrays to another kernel.
     """
-    return _compiled(function, **_without_counting())
+    return _compiled(function, **_if_known(_nrt=False))
 
 
 def inline_kernel(function: Function) -> Function:
     """A `lean_kernel` that is copied into its callers. A call passes seven numbers or more for each array."""
-    return _compiled(function, forceinline=True, **_without_counting())
+    return _compiled(function, forceinline=True, **_if_known(_nrt=False))
 
 
-def _without_counting() -> dict[str, bool]:
+def _if_known(**options: bool) -> dict[str, bool]:
+    """Those of these private options that this release of numba has."""
     with suppress(*_CHANGED):
         from numba.core.cpu import CPUTargetOptions
 
-        if hasattr(CPUTargetOptions, "_nrt"):
-            return {"_nrt": False}
+        return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
     return {}
 
 
 def _compiled(function: Function, **options: Any) -> Function:
     # No kernel is called through a C pointer, and making one takes a tenth of the compiling.
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options |= _if_known(no_cfunc_wrapper=True)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     _Announcer.is_cached &= _enable_cache(compiled) or _enable_temporary_cache(compiled)
     with suppress(*_CHANGED):
         _load_quickly(compiled._cache)
