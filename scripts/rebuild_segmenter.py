@@ -10,7 +10,7 @@ from silvarum.trees.segmentation.detector import SHIPPED
 from silvarum.trees.segmentation.learning import LabelledGrowth, pretrain
 from silvarum.trees.segmentation.thinning import thin
 
-SEEDS = range(900)
+SEEDS = range(2400)
 
 
 def labelled_scan(seed: int) -> LabelledGrowth:

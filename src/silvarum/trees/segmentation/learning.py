@@ -32,7 +32,8 @@ _ROUNDS = (
 _BLIND_ROUNDS = 2  # before the look at the surroundings, which is too slow for every clump
 _LEARNER = NetworkLearner(jitter=0.15)
 _ADAPTER = NetworkLearner(epochs=2, step=1.5e-3, decay=1.0, jitter=0.2, batch=256)
-_ROWS = 600_000  # for each network, from all the scans
+_ROWS = 600_000  # for each network, from all the scans; unless they are so many that each gives the least
+_LEAST_ROWS = 666
 _LEAST_POINTS = 3
 _LEAST_IOU = 0.3  # of the clumps that are mostly a tree's, for it to count as one that can be found
 
@@ -137,7 +138,7 @@ def _learn_apex(
     scans: Sequence[LabelledGrowth], learner: NetworkLearner, start: DenseNetwork | None = None
 ) -> DenseNetwork:
     """Fit the network that judges a top by its surroundings, and let each scan use it."""
-    random, most = np.random.default_rng(learner.seed), _ROWS // len(scans)
+    random, most = np.random.default_rng(learner.seed), max(_ROWS // len(scans), _LEAST_ROWS)
     apex = learner.fit(*_gathered(scan.apex_rows(most, random) for scan in scans), start)
     for scan in scans:
         scan.growth.look_around(apex)
@@ -152,7 +153,7 @@ def _learn_round(
     top: DenseNetwork | None = None,
 ) -> Round:
     """Fit a round's networks, afresh or from those given, and play it."""
-    random, most = np.random.default_rng(learner.seed), _ROWS // len(scans)
+    random, most = np.random.default_rng(learner.seed), max(_ROWS // len(scans), _LEAST_ROWS)
     link = learner.fit(*_gathered(scan.link_rows(most, random) for scan in scans), link)
     chosen = [(scan, scan.growth.choose_links(link)) for scan in scans]
     top = learner.fit(*_gathered(scan.top_rows(links, most, random) for scan, links in chosen), top)
