@@ -16,6 +16,7 @@ import laspy
 import numpy as np
 import pandas as pd
 import shapely
+from threadpoolctl import threadpool_limits
 from timing import DATA
 
 import silvarum
@@ -68,14 +69,17 @@ def real() -> None:
         if name == "lysva":
             show(f"{name}, trained", each_from_the_other(TREES / name, reference).scores())
         else:
-            show(f"{name}, trained", silvarum.trees_train(TREES / name, **reference).summary["trained"])
+            for seed in range(3):
+                model = silvarum.trees_train(TREES / name, seed=seed, **reference)
+                show(f"{name}, trained, seed {seed}", model.summary["trained"])
     within_plots(TREES / "canada", sets["canada"])
 
 
 def within_plots(folder: Path, reference: dict) -> None:
     """Each Canadian plot is another forest. Blocks of them show what training gains in its own."""
     plots = References(tree_field=reference["tree_field"]).plots(folder, (), {"crs": reference["crs"]})
-    tuned = tune([replace(plot, group=0) for plot in plots], Segmenter3D().model)
+    with threadpool_limits(1):
+        tuned = tune([replace(plot, group=0) for plot in plots], Segmenter3D().model)
     show(f"{folder.name}, trained in blocks", tuned.trained.scores())
 
 

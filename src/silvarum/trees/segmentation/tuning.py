@@ -31,6 +31,7 @@ from silvarum.trees.segmentation.grown import Grown
 from silvarum.trees.segmentation.learning import UNKNOWN, LabelledGrowth, refit
 from silvarum.trees.segmentation.model import GrowthModel
 from silvarum.trees.segmentation.thinning import thin
+from silvarum.trees.segmentation.trials import chosen_on_other_folds, in_fold, surest
 from silvarum.trees.segmentation.variants import Variant, variants_wanted
 
 LEAST_TREES = 20
@@ -133,13 +134,11 @@ def tune(
         lambda each: each.trials(each.grown, default.scores(each.grown), [default.cutoff, *cutoffs]), by_plot
     )
     trials = [*_joined(plain), *learned.trials]
-    trained = ScoredTrees.join(
-        _part(trials[_best([_part(trial, held, False) for trial in trials])], held, True)
-        for held in _fold_numbers(by_plot)
-    )
-    if trained.f1 <= trials[0].f1 or _best(trials) == 0:
+    numbers = _fold_numbers(by_plot)
+    trained, best = chosen_on_other_folds(trials, numbers), surest(trials, numbers)
+    if trained.f1 <= trials[0].f1 or best == 0:
         return Tuned(default, trials[0], trained, description)
-    has_learned, cutoff = divmod(_best(trials) - 1, len(cutoffs))
+    has_learned, cutoff = divmod(best - 1, len(cutoffs))
     model = learned.fit() if has_learned else default
     return Tuned(replace(model, cutoff=cutoffs[cutoff]), trials[0], trained, description)
 
@@ -168,7 +167,7 @@ def _learn_growth(
         model = fit(held_out)
         grown = [(each, model.grow(each.grown.thinned)) for each in by_plot if held_out in each.fold]
         trials = _joined(each.trials(crowns, model.scores(crowns), cutoffs) for each, crowns in grown)
-        return [_part(trial, held_out, True) for trial in trials]
+        return [in_fold(trial, held_out) for trial in trials]
 
     return _Learning(_joined(mapper(test, _fold_numbers(by_plot))), fit)
 
@@ -248,15 +247,6 @@ def _in_folds(by_plot: Sequence[_GrownPlot], count: int, seed: int) -> tuple[lis
     fold = make_folds(groups, count, seed=seed)
     parts = zip(by_plot, _by_plot(fold, by_plot), strict=True)
     return [replace(each, fold=own) for each, own in parts], f"{fold.max() + 1} folds of whole {kept_whole}"
-
-
-def _part(comparison: ScoredTrees, fold: int, inside: bool) -> ScoredTrees:
-    sides = comparison.reference, comparison.detected
-    return ScoredTrees(*(side[(side["fold"] == fold) == inside] for side in sides))
-
-
-def _best(trials: Sequence[ScoredTrees]) -> int:
-    return int(np.argmax([trial.f1 for trial in trials]))
 
 
 def _targets(reference: StemMap, grown: Grown, tops: pd.DataFrame) -> np.ndarray:

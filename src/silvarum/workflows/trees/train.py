@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import threadpool_limits
+
 from silvarum.engine.resources import Resources
 from silvarum.learn.learners.boosting import load_lightgbm
 from silvarum.outputs import protect_inputs, staged_file
@@ -64,7 +66,8 @@ def trees_train(
     plots = references.plots(points, (), options)
     default = GrowthModel.load(shipped_model())
     here = Resources.given(options.get("workers"))  # the plots are in this process's memory
-    tuned = tune(plots, default, folds=folds, seed=seed, mapper=partial(here.map, label="Training"))
+    with threadpool_limits(1):  # sums in another order would give another model
+        tuned = tune(plots, default, folds=folds, seed=seed, mapper=partial(here.map, label="Training"))
     summary = {
         "plots": len(plots),
         "matching": references.matching,
