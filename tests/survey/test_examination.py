@@ -270,6 +270,12 @@ def test_a_sparse_scan_gives_no_tree_figures_and_keeps_its_plots(tmp_path):
         silvarum.trees_segment(tmp_path / "points")
 
 
+def test_a_scan_so_sparse_that_no_place_has_a_dozen_points_shows_no_trees_either(tmp_path, scan):
+    few = scan.take(np.random.default_rng(0).choice(len(scan), 600, replace=False))
+    scattered = few.having(x=WEST + 50 * (few.x - WEST), y=SOUTH + 50 * (few.y - SOUTH))
+    assert examine(write_scan(tmp_path / "a.las", scattered)).too_sparse
+
+
 def test_a_header_with_bounds_too_small_hides_nothing_from_area(tmp_path, landscape, save):
     folder = save(landscape(3000, 30, density=1), tmp_path / "tiles", tile=1500, suffix="las")
     area = gpd.GeoDataFrame(geometry=[shapely.box(WEST + 1400, SOUTH, WEST + 1600, SOUTH + 30)], crs=32633)

@@ -209,7 +209,7 @@ class _Doubts:
         west, south, east, north = middle.bounds
         if middle.count > 10 * SPARSE * (east - west) * (north - south) * self._survey.frame.xy_unit**2 > 0:
             return None  # a run of a dense file, such as the top of an octree, may itself be sparse
-        density = _pulses_m2(self._place(middle))
+        density = _pulses_m2(self._place(middle), fewest_cells=1)  # the sparser, the fewer cells have points
         return density if 0 < density < SPARSE else None
 
     def is_a_plot_labelled_in_part(self) -> bool:
@@ -277,12 +277,12 @@ def _has_ground(cloud: Cloud) -> bool:
     return bool((cloud["classification"] == GROUND).any())
 
 
-def _pulses_m2(cloud: Cloud) -> float:
+def _pulses_m2(cloud: Cloud, fewest_cells: int = _FEWEST_CELLS) -> float:
     """Of the fuller cells, so that edges and ponds do not count; 0 if there are too few to say."""
     number, returns = cloud["return_number"], cloud["number_of_returns"]
     pulses = max(number <= 1, number >= returns, key=np.count_nonzero)  # some files hold only last returns
     counts = cell_counts(cloud.take(pulses), _DENSITY_CELL)
-    return float(np.percentile(counts, 75)) / _DENSITY_CELL**2 if len(counts) >= _FEWEST_CELLS else 0.0
+    return float(np.percentile(counts, 75)) / _DENSITY_CELL**2 if len(counts) >= fewest_cells else 0.0
 
 
 def _days_flown(survey: Survey, samples: dict[LasFile, Cloud]) -> np.ndarray:
