@@ -40,6 +40,14 @@ def test_its_failure_is_this_process_s_error(append, tmp_path):
         append(tmp_path / "absent" / "forêt.gpkg")
 
 
+def test_a_process_that_ends_before_it_has_read_its_batch_says_why(tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("raise SystemExit('No NumPy here.')")
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    many = shapely.to_wkb(shapely.points(np.arange(100_000), 0))  # more than a pipe holds
+    with pytest.raises(OSError, match="No NumPy here"):
+        geopackage_process.append_apart(tmp_path / "trees.gpkg", "trees", many, "Point", {}, None)
+
+
 def test_a_process_that_was_started_ahead_is_used_or_ended(append, tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "pyogrio")
     with geopackage_process.started_ahead():

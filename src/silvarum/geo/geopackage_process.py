@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 
@@ -32,7 +33,10 @@ def append_apart(
         append_features(*arguments)
         return
     with _waiting_process() or _started() as process:
-        _, errors = process.communicate(pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL))
+        # In one write: `communicate` would send 4 kB at a time, and wait for the GIL after each.
+        with suppress(OSError):  # the process has ended, and says why below
+            cast(IO[bytes], process.stdin).write(pickle.dumps(arguments, pickle.HIGHEST_PROTOCOL))
+        _, errors = process.communicate()
     if process.returncode:
         last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
         raise OSError(last_words or f"The process that wrote {path.name} was stopped.")
