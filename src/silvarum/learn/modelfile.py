@@ -40,7 +40,7 @@ class ModelFile:
     validation: Mapping[str, Any] = field(default_factory=dict)
     version: int = FORMAT_VERSION
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, method: int = zipfile.ZIP_DEFLATED) -> None:
         """Write the file. The same model gives the same bytes."""
         members: dict[str, bytes] = {}
 
@@ -62,7 +62,7 @@ class ModelFile:
         members["model.json"] = json.dumps(record, default=set_apart, indent=1).encode()
         with zipfile.ZipFile(path, "w") as archive:
             for name, content in members.items():
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+                archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
 
     @classmethod
     def load(cls, path: PathLike, kind: str | None = None) -> "ModelFile":

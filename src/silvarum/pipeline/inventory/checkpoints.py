@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+from zipfile import ZIP_STORED
 
 from silvarum.engine.fingerprint import fingerprint
 from silvarum.learn.modelfile import ModelFile
@@ -55,5 +56,6 @@ class Checkpoints:
         earlier = warnings_so_far(names_plots=False)
         result = work()
         warnings = [text for text in warnings_so_far(names_plots=False) if text not in earlier]
-        ModelFile(_KIND, {"result": pack(result, tags, exact=True), "warnings": warnings}).save(path)
+        kept = ModelFile(_KIND, {"result": pack(result, tags, exact=True), "warnings": warnings})
+        kept.save(path, ZIP_STORED)  # it lasts only as long as the run, which compressing would hold up
         return result

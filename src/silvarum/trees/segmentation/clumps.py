@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from silvarum.kernels import kernel, lean_kernel, unsigned
+from silvarum.kernels import inline_kernel, kernel, lean_kernel, unsigned
 from silvarum.trees.segmentation.thinning import COLUMN_CM
 from silvarum.trees.segmentation.voxels import Thinned, Voxels
 
@@ -87,7 +87,7 @@ def number_roots(parent: np.ndarray, stays: np.ndarray) -> tuple[np.ndarray, np.
     return number, roots[:count].copy()
 
 
-@lean_kernel
+@inline_kernel
 def _window(voxels: Voxels, voxel: int, reach: int) -> tuple[int, int, int, int]:
     """The ranges of the rows and columns within `reach` of a voxel."""
     x, y = voxels.x[voxel], voxels.y[voxel]
@@ -96,7 +96,7 @@ def _window(voxels: Voxels, voxel: int, reach: int) -> tuple[int, int, int, int]
     return north, south, west, east
 
 
-@lean_kernel
+@inline_kernel
 def _nearest_above(voxels: Voxels, voxel: int, reach: int, rise: int, clump: np.ndarray, own: int) -> int:
     """The nearest higher voxel that is not of the clump `own`, with its squared distance in the upper bits.
 
@@ -185,7 +185,7 @@ def _reach(
     return count
 
 
-@lean_kernel
+@inline_kernel
 def _keep_nearest(nearest: np.ndarray, entrant: int, clump: np.ndarray) -> None:
     """Put a voxel in its place in a short, sorted list that has at most one of each clump."""
     own = clump[entrant & _INDEX]
@@ -196,7 +196,7 @@ def _keep_nearest(nearest: np.ndarray, entrant: int, clump: np.ndarray) -> None:
             return
 
 
-@lean_kernel
+@inline_kernel
 def _add_link(
     voxels: Voxels,
     clump: np.ndarray,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from silvarum.kernels import lean_kernel, unsigned
+from silvarum.kernels import inline_kernel, lean_kernel, unsigned
 from silvarum.trees.segmentation import clumps as c
 from silvarum.trees.segmentation.clumps import Clumps
 from silvarum.trees.segmentation.surroundings import unit_cm
@@ -128,19 +128,19 @@ def _choose(shapes: Shapes, odds: np.ndarray, best: np.ndarray, choice: np.ndarr
             choice[own, 5], choice[high, 6] = max(choice[own, 5], agreement), max(choice[high, 6], agreement)
 
 
-@lean_kernel
+@inline_kernel
 def _share(length: float, scale: float) -> float:
     """A ratio, squeezed to between -1 and 1."""
     return length / (abs(length) + scale)
 
 
-@lean_kernel
+@inline_kernel
 def _log(value: float) -> np.float32:
     """Within 0.06 of the logarithm to base 2, at a fraction of its cost."""
     return np.float32(np.float32(value).view(np.int32) - (127 << 23)) * np.float32(2.0**-23)
 
 
-@lean_kernel
+@inline_kernel
 def _length(x: float, y: float) -> float:
     return np.sqrt(x * x + y * y)
 
@@ -213,7 +213,7 @@ def _describe(shapes: Shapes, lower: np.ndarray, links: np.ndarray, features: np
             _describe_pair(shapes, low, high, clumps.links[link], features[row, 2 * _OWN + _SETTING :])
 
 
-@lean_kernel
+@inline_kernel
 def _describe_pair(shapes: Shapes, lower: int, higher: int, link: np.ndarray, row: np.ndarray) -> None:
     low, high = shapes.measures[lower], shapes.measures[higher]
     low_belief, high_belief = shapes.beliefs[lower], shapes.beliefs[higher]
