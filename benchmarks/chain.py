@@ -20,11 +20,12 @@ from silvarum.simulate import Forest, Scanner, analyse_stems, measure_plots, wri
 FILES = {"plots": "plots.csv", "trees": "trees.csv", "stands": "stands.gpkg", "stems": "stems.csv"}
 
 
-def survey(scratch: Path) -> Path:
-    folder = scratch / "survey"
+def survey(scratch: Path, is_large: bool = False) -> Path:
+    """Of 210 ha, or of 1,224."""
+    folder = scratch / ("large" if is_large else "survey")
     if not all((folder / name).exists() for name in FILES.values()):
         folder.mkdir(parents=True, exist_ok=True)
-        forest = Forest.grow(1500, 1400, stands=60)
+        forest = Forest.grow(3600, 3400, stands=300) if is_large else Forest.grow(1500, 1400, stands=60)
         write_inputs(folder, forest, Scanner(density=5), measure_plots(forest, 120), analyse_stems(forest))
     return folder
 

@@ -49,8 +49,10 @@ def serial(scratch: Path) -> None:
     """The CPU time that more cores cannot share out."""
     with tempfile.TemporaryDirectory() as out:
         print("standard job, 6 x 6 mosaic:", serial_time(_command(mosaic(scratch, 6), Path(out))), flush=True)
-    with tempfile.TemporaryDirectory() as out:
-        print("inventory of 210 ha:", serial_time(inventory_command(survey(scratch), out)), flush=True)
+    for area, is_large in (("210 ha", False), ("1,224 ha", True)):
+        with tempfile.TemporaryDirectory() as out:
+            command = inventory_command(survey(scratch, is_large), out)
+            print(f"inventory of {area}:", serial_time(command), flush=True)
 
 
 def serial_time(command: list[str], rate: int = 50) -> str:
